@@ -1,0 +1,1 @@
+"""SAI runs one person's AI automations and keeps them from regressing."""

@@ -1,0 +1,1 @@
+"""The assistant skill's loop, tools, memory and documents."""

@@ -1,0 +1,1 @@
+"""The tiers that answer or abstain, cheapest first."""

@@ -1,0 +1,1 @@
+"""Slack, Signal and the web page: thin views of the same functions."""

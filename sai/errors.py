@@ -1,0 +1,19 @@
+"""Errors that the owner reads: a cause and the next step, never a traceback."""
+
+from collections.abc import Iterable
+
+
+class SaiError(Exception):
+    """A refusal or a failed check. The command line prints it and exits with 1."""
+
+
+class Unavailable(SaiError):
+    """A service cannot be reached or used now; the same work may succeed later."""
+
+
+class Invalid(SaiError):
+    """Files that people write have problems; each names its file, line and fix."""
+
+    def __init__(self, problems: Iterable[str]) -> None:
+        self.problems = list(problems)
+        super().__init__("\n".join(self.problems))

@@ -1,0 +1,1 @@
+"""The five datasets, the eval gate and backtests."""

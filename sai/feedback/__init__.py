@@ -1,0 +1,1 @@
+"""What the owner says, and how it becomes ground truth and proposals."""

@@ -1,0 +1,1 @@
+"""Reading the files that people write: strictly, and with file, line and fix in every error."""

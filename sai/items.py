@@ -1,0 +1,102 @@
+"""The thing that a skill decides about: a message, a request, any piece of text."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from email.utils import getaddresses
+from typing import Any, Literal
+
+NONE = "none"
+"""The reserved answer: settled, and no bucket fits."""
+
+SenderCheck = Literal["pass", "fail", "unknown"]
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """Only `id` and `text` are needed; the rest is empty where the source has no such thing."""
+
+    id: str
+    text: str = ""
+    subject: str = ""
+    sender: str = ""
+    """A bare address in lower case. A display name never stands here."""
+    sender_name: str = ""
+    sender_check: SenderCheck = "unknown"
+    """Whether the receiving server vouched for the sender (DMARC)."""
+    recipients: tuple[str, ...] = ()
+    list_id: str = ""
+    headers: Mapping[str, str] = field(default_factory=dict)
+    """By lower-case name; the values of a repeated header are joined by newlines."""
+    thread: str = ""
+    received_at: float | None = None
+    data: Mapping[str, Any] = field(default_factory=dict)
+    """The fields of a structured input that have no place above."""
+
+    @property
+    def domain(self) -> str:
+        return self.sender.rpartition("@")[2]
+
+    @classmethod
+    def from_input(cls, id: str, given: str | Mapping[str, Any]) -> "Item":
+        """Read a case's `input`: text, or an object as `to_input` writes it."""
+        if isinstance(given, str):
+            return cls(id, given)
+        data = dict(given)
+
+        def take(*names: str, kind: type | tuple[type, ...] = str) -> Any:
+            name = next((name for name in names if isinstance(data.get(name), kind)), None)
+            return data.pop(name) if name else None
+
+        name, sender = next(iter(_addresses(take("from"))), ("", ""))
+        headers = take("headers", kind=dict) or {}
+        check = take("sender_check")
+        return cls(
+            id,
+            text=take("text", "body") or "",
+            subject=take("subject") or "",
+            sender=sender,
+            sender_name=take("from_name") or name,
+            sender_check=check if check in ("pass", "fail") else "unknown",
+            recipients=tuple(address for _, address in _addresses(take("to", kind=(str, list)))),
+            list_id=(take("list_id") or "").lower(),
+            headers={str(key).lower(): str(value) for key, value in headers.items()},
+            thread=take("thread") or "",
+            received_at=take("received_at", kind=(int, float)),
+            data=data,
+        )
+
+    def to_input(self) -> dict[str, Any]:
+        fields = {
+            "from": self.sender,
+            "from_name": self.sender_name,
+            "sender_check": "" if self.sender_check == "unknown" else self.sender_check,
+            "to": list(self.recipients),
+            "list_id": self.list_id,
+            "subject": self.subject,
+            "text": self.text,
+            "headers": dict(self.headers),
+            "thread": self.thread,
+            "received_at": self.received_at,
+        }
+        return {**self.data, **{name: value for name, value in fields.items() if value}}
+
+
+def _addresses(given: str | list[Any] | None) -> list[tuple[str, str]]:
+    entries = [given] if isinstance(given, str) else [str(entry) for entry in given or ()]
+    found = []
+    for entry in entries:
+        # Stored items hold bare addresses, and the full parser is a hundred times slower.
+        bare = not any(mark in entry for mark in '<,"(')
+        found += [("", entry.strip())] if bare else getaddresses([entry])
+    return [(name, address.lower()) for name, address in found if address]
+
+
+def canonical(value: Any) -> bytes:
+    """JSON in one fixed form, so that equal values have equal digests."""
+    return json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

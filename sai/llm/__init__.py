@@ -1,0 +1,1 @@
+"""Model providers, their registry and their prices."""

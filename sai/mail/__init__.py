@@ -1,0 +1,1 @@
+"""Reading mail, and the mailboxes that hold it."""

@@ -1,0 +1,1 @@
+"""The private overlay, the public layer, and the verified releases made of them."""

@@ -1,0 +1,1 @@
+"""Effects, the gate that carries them out, and budgets."""

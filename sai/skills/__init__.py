@@ -1,0 +1,1 @@
+"""Skills: their manifests, their loader and the one runner."""

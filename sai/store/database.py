@@ -1,0 +1,101 @@
+"""One SQLite file that several processes and threads share, with numbered migrations."""
+
+import sqlite3
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from sai.errors import SaiError
+
+MIGRATIONS = Path(__file__).parent / "migrations"
+LOCK_WAIT_SECONDS = 30
+
+Parameters = Sequence[Any] | Mapping[str, Any]
+
+
+class Database:
+    """Statements commit at once unless they run inside `transaction()`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._local = threading.local()
+        if not path.exists():
+            path.touch(mode=0o600)
+        self._migrate()
+
+    @property
+    def connection(self) -> sqlite3.Connection:
+        """This thread's own connection."""
+        if not hasattr(self._local, "connection"):
+            connection = sqlite3.connect(self.path, LOCK_WAIT_SECONDS, isolation_level=None)
+            connection.row_factory = sqlite3.Row
+            # What is purged or forgotten must not linger in free pages.
+            connection.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
+            self._local.connection = connection
+        connection = self._local.connection
+        return connection
+
+    def execute(self, sql: str, parameters: Parameters = ()) -> sqlite3.Cursor:
+        return self.connection.execute(sql, parameters)
+
+    def executemany(self, sql: str, rows: Iterable[Parameters]) -> None:
+        with self.transaction():
+            self.connection.executemany(sql, rows)
+
+    def all(self, sql: str, parameters: Parameters = ()) -> list[sqlite3.Row]:
+        return self.execute(sql, parameters).fetchall()
+
+    def one(self, sql: str, parameters: Parameters = ()) -> sqlite3.Row | None:
+        row: sqlite3.Row | None = self.execute(sql, parameters).fetchone()
+        return row
+
+    def value(self, sql: str, parameters: Parameters = ()) -> Any:
+        """The first column of the first row, or None."""
+        row = self.one(sql, parameters)
+        return row[0] if row else None
+
+    def insert(self, table: str, **columns: Any) -> int:
+        marks = ", ".join("?" * len(columns))
+        sql = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks})"
+        return self.execute(sql, tuple(columns.values())).lastrowid or 0
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Take the write lock at once. A nested use joins the outer transaction."""
+        if self.connection.in_transaction:
+            yield
+            return
+        with self.connection:
+            self.execute("BEGIN IMMEDIATE")
+            yield
+
+    def _migrate(self) -> None:
+        scripts = {int(path.name[:4]): path for path in sorted(MIGRATIONS.glob("*.sql"))}
+        version = self.value("PRAGMA user_version")
+        if version > max(scripts):
+            raise SaiError(
+                f"{self.path} has format {version}, and this SAI knows only up to {max(scripts)}. "
+                "It was left untouched; install the newer SAI again."
+            )
+        if version == max(scripts):
+            return
+        self.execute("PRAGMA journal_mode = WAL")
+        with self.transaction():
+            version = self.value("PRAGMA user_version")  # another process may have been first
+            for number, script in scripts.items():
+                if number > version:
+                    for statement in _statements(script.read_text(encoding="utf-8")):
+                        self.execute(statement)
+            self.execute(f"PRAGMA user_version = {max(scripts)}")
+
+
+def _statements(script: str) -> Iterator[str]:
+    """One by one, because `executescript` would commit the surrounding transaction."""
+    statement = ""
+    for line in script.splitlines(keepends=True):
+        statement += line
+        if sqlite3.complete_statement(statement):
+            yield statement
+            statement = ""
