@@ -1,0 +1,137 @@
+"""`config/mailboxes.yaml`, the SOURCE argument, and the transport that each one opens."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, StringConstraints, field_validator, model_validator
+
+from sai.errors import SaiError
+from sai.files.schema import AnyCase, Strict
+from sai.files.yaml_file import read_yaml
+from sai.home import Home
+from sai.mail.imap_address import ImapAddress
+from sai.mail.mailbox import Mailbox
+
+MAILBOXES = "config/mailboxes.yaml"
+GMAIL = "gmail"
+
+Kind = Literal["file", "imap", "gmail"]
+Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][\w.@+-]{0,99}$")]
+
+
+class Source(Strict):
+    source: str = Field(min_length=1)
+    learn: bool
+    """May this mail be kept as cases and trained on? Google's mail needs an explicit yes."""
+    transport: Annotated[Literal["mcp", "rest"], AnyCase] = "mcp"
+    """How Gmail is reached."""
+    password_variable: str = Field(default="SAI_IMAP_PASSWORD", pattern=r"^[A-Z][A-Z0-9_]*$")
+    """The secret that holds an IMAP password."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _consent(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        typed = {str(key).lower(): value for key, value in given.items() if value is not None}
+        if "learn" in typed:
+            return given
+        others = {key: value for key, value in given.items() if str(key).lower() != "learn"}
+        return {**others, "learn": not _is_google(str(typed.get("source", "")))}
+
+    @field_validator("source")
+    @classmethod
+    def _usable(cls, text: str) -> str:
+        kind = _kind(text)
+        if kind == "imap":
+            ImapAddress.parse(text)
+        elif kind == "file" and not text.startswith(("/", "~")):
+            raise ValueError("write the whole path of the file, starting with / or ~")
+        return GMAIL if kind == "gmail" else text
+
+    @property
+    def kind(self) -> Kind:
+        return _kind(self.source)
+
+    @property
+    def is_local(self) -> bool:
+        return self.kind == "file"
+
+    @property
+    def is_google(self) -> bool:
+        return _is_google(self.source)
+
+    @property
+    def default_name(self) -> str:
+        """A name for `config/mailboxes.yaml` that no other account would get."""
+        if self.kind == "imap":
+            address = ImapAddress.parse(self.source)
+            name = address.user if "@" in address.user else f"{address.user}@{address.host}"
+            name += "" if address.folder == "INBOX" else f".{address.folder}"
+        else:
+            name = Path(self.source).name
+        return re.sub(r"[^\w.@+-]+", "-", name, flags=re.ASCII).strip("_.@+-")[:100] or "mail"
+
+    def as_entry(self) -> dict[str, Any]:
+        """The keys worth writing into the file."""
+        entry = self.model_dump(exclude_defaults=True)
+        if self.kind == "gmail":
+            entry["transport"] = self.transport
+        elif self.learn and not self.is_google:
+            del entry["learn"]
+        return entry
+
+
+class _File(Strict):
+    version: Literal[1] = 1
+    mailboxes: dict[Name, Source] = Field(default_factory=dict)
+
+    @field_validator("mailboxes")
+    @classmethod
+    def _each_once(cls, mailboxes: dict[str, Source]) -> dict[str, Source]:
+        names: dict[str, str] = {}
+        for name, source in mailboxes.items():
+            if (first := names.setdefault(source.source, name)) != name:
+                raise ValueError(f"'{first}' and '{name}' are the same mailbox; keep one")
+        return mailboxes
+
+
+def read_sources(files: Mapping[str, bytes]) -> dict[str, Source]:
+    return read_yaml(MAILBOXES, files.get(MAILBOXES, b""), _File).mailboxes
+
+
+def parse_source(text: str) -> Source:
+    text = text.strip()
+    if _kind(text) == "file":
+        path = Path(text).expanduser()
+        if not text or not path.exists():
+            raise SaiError(
+                f"There is no mailbox at '{text}'. Give an mbox file, a Maildir, a folder of "
+                ".eml files, imaps://user@host/FOLDER or gmail."
+            )
+        text = str(path.resolve())
+    elif _kind(text) == "imap":
+        try:
+            ImapAddress.parse(text)
+        except ValueError as error:
+            raise SaiError(f"That mailbox address cannot be used: {error}.") from None
+    return Source.model_validate({"source": text})
+
+
+def open_mailbox(home: Home, name: str, source: Source) -> Mailbox:
+    """Nothing is contacted until the mailbox is read."""
+    from sai.mail.local import LocalMailbox
+
+    return LocalMailbox(Path(source.source).expanduser())
+
+
+def _kind(text: str) -> Kind:
+    if text.lower() == GMAIL:
+        return "gmail"
+    return "imap" if re.match(r"[A-Za-z+]+://", text) else "file"
+
+
+def _is_google(text: str) -> bool:
+    return bool(re.search(r"^gmail$|@imap\.(gmail|googlemail)\.com\b", text.strip(), re.I))

@@ -1,0 +1,1 @@
+"""Everything that changes a mailbox. Only the gate imports it."""
