@@ -1,0 +1,123 @@
+"""What SAI reads in a message, whichever transport brought it."""
+
+import codecs
+import csv
+import re
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+
+from sai.items import Item
+from sai.mail.mailbox import Arrival
+from sai.mail.parse_mime import (
+    MAX_HEADER_BYTES,
+    Fields,
+    Unreadable,
+    body_text,
+    decode_words,
+    split_message,
+)
+from sai.mail.parse_sender import addresses, read_sender, uncommented
+
+MAX_MESSAGE_BYTES = 80_000_000
+"""Above the 50 MB that Gmail receives, once that is encoded."""
+MAX_TEXT_CHARS = 100_000
+MAX_FIELD_CHARS = 2_000
+MAX_RECIPIENTS = 1_000
+
+FILING_FIELDS = (
+    *("x-gmail-labels", "x-gm-labels", "x-gm-thrid", "x-keywords", "x-label", "x-uid", "x-tuid"),
+    *("status", "x-status", "x-mozilla-status", "x-mozilla-status2", "x-mozilla-keys"),
+    *("x-imap", "x-imapbase", "content-length", "lines"),
+)
+"""What mail programs add and rewrite as the owner reads and files. It is not the message."""
+
+_LEFT_OUT = re.compile(
+    "|".join(FILING_FIELDS) + r"|(x-)?received|arc-.*|.*-signature|x-gm-.*|x-google-smtp-source"
+    r"|x-ms-exchange-.*|x-microsoft-antispam.*|x-forefront-.*|x-ymail-osg|autocrypt|(x-)?face"
+)
+_GMAIL_OWN = re.compile(
+    r"Inbox|Sent|Drafts?|Spam|Trash|Bin|Chats?|Starred|Important|Unread|Opened|Archived|Snoozed"
+    r"|Muted|Scheduled|INBOX|SENT|DRAFT|SPAM|TRASH|STARRED|IMPORTANT|UNREAD|IMAP_.*|CATEGORY_.*"
+    r"|Category[ _](?i:personal|social|promotions|updates|forums|purchases|travel|bills|finance)"
+)
+_BRACKETED = re.compile(r"<([^<>]+)>")
+
+
+def read_message(key: str, raw: bytes) -> Arrival:
+    """Never raises: a message that cannot be read has a `problem`, and its headers if any."""
+    fields: Fields = {}
+    text, problem = "", None
+    try:
+        if len(raw) > MAX_MESSAGE_BYTES:
+            fields, _ = split_message(tidy(raw[:MAX_HEADER_BYTES]))
+            raise Unreadable(f"it is larger than {MAX_MESSAGE_BYTES // 1_000_000} MB")
+        fields, body = split_message(tidy(raw))
+        if not fields:
+            raise Unreadable("it has no mail headers" if body.strip() else "it is empty")
+        text = body_text(fields, body)[:MAX_TEXT_CHARS]
+    except Unreadable as error:
+        problem = str(error)
+    except Exception as error:  # No message may stop a run, whatever it trips in a library.
+        problem = f"its MIME structure is damaged ({type(error).__name__})"
+    return Arrival(key, _item(key, fields, text), _gmail_labels(fields), problem)
+
+
+def tidy(raw: bytes) -> bytes:
+    """Without the marks of how it was saved: a BOM, blank lines on top, CR in line ends."""
+    raw = raw.removeprefix(codecs.BOM_UTF8).lstrip()
+    if b"\r" in raw:
+        return raw.replace(b"\r\n", b"\n") if b"\n" in raw else raw.replace(b"\r", b"\n")
+    return raw
+
+
+def _item(key: str, fields: Fields, text: str) -> Item:
+    def first(name: str) -> str:
+        return fields[name][0][:MAX_FIELD_CHARS] if name in fields else ""
+
+    name, sender, check = read_sender(fields)
+    id = _identifier(first("message-id")) or key
+    parent = _BRACKETED.search(first("references")) or _BRACKETED.search(first("in-reply-to"))
+    listed = [value for name in ("to", "cc", "delivered-to") for value in fields.get(name, ())]
+    recipients = {address: None for value in listed for _, address in addresses(value)}
+    list_id = first("list-id")
+    return Item(
+        id,
+        text=text,
+        subject=decode_words(first("subject")).replace("\t", " "),
+        sender=sender,
+        sender_name=name[:MAX_FIELD_CHARS],
+        sender_check=check,
+        recipients=tuple(recipients)[:MAX_RECIPIENTS],
+        list_id=_identifier(list_id if "<" in list_id else decode_words(list_id)).lower(),
+        headers={
+            name: "\n".join([decode_words(v[:MAX_FIELD_CHARS]) for v in values])[:MAX_FIELD_CHARS]
+            for name, values in fields.items()
+            if not _LEFT_OUT.fullmatch(name)
+        },
+        thread=first("x-gm-thrid") or (_identifier(parent[0]) if parent else id),
+        received_at=_time(first("received").rpartition(";")[2]) or _time(first("date")),
+    )
+
+
+def _identifier(value: str) -> str:
+    """What stands in the last angle brackets, or else the whole value."""
+    if "(" in value:
+        value = uncommented(value)
+    return "".join((_BRACKETED.findall(value) or [value.strip("<>")])[-1].split())
+
+
+def _time(value: str) -> float | None:
+    try:
+        moment = parsedate_to_datetime(value)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    except (ValueError, OverflowError, IndexError):
+        return None
+
+
+def _gmail_labels(fields: Fields) -> tuple[str, ...]:
+    if "x-gmail-labels" not in fields:
+        return ()
+    listed = decode_words(fields["x-gmail-labels"][0][:MAX_FIELD_CHARS])
+    row = next(csv.reader([listed.replace("\r", " ")], skipinitialspace=True))
+    labels = (" ".join(label.split()) for label in row)
+    return tuple(label for label in labels if label and not _GMAIL_OWN.fullmatch(label))
