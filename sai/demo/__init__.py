@@ -1,0 +1,1 @@
+"""The demo, and the synthetic mail that it runs on."""
