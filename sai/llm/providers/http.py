@@ -1,0 +1,97 @@
+"""What the three clients share: connection settings, and their failures in SAI's words."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from sai.errors import SaiError
+from sai.llm.protocol import BadAnswer, Outage, TimedOut, TooLong
+from sai.llm.registry import Model
+from sai.secrets import redact, secret
+
+CONNECT_SECONDS = 5
+
+_TOO_LONG = re.compile(r"context (length|size|window)|too long|too many tokens", re.IGNORECASE)
+_ACCOUNT_LIMIT = re.compile(r"spend_limit|usage limit|credit balance|insufficient_quota|billing")
+
+
+def client_options(model: Model) -> dict[str, Any]:
+    """A proxy or a redirect would take a local prompt off the machine."""
+    seconds = model.timeout_seconds
+    return {
+        "timeout": (min(CONNECT_SECONDS, seconds), seconds, seconds, seconds),
+        "follow_redirects": False,
+        "trust_env": not model.on_loopback,
+    }
+
+
+def api_key(model: Model) -> str:
+    """Servers that need no key still get one, or the clients would search for credentials."""
+    return secret(model.key_variable) or "none"
+
+
+@contextmanager
+def translated(model: Model) -> Iterator[None]:
+    try:
+        yield
+    except SaiError:
+        raise
+    except Exception as error:
+        raise _translate(model, error) from None
+
+
+def _translate(model: Model, error: Exception) -> SaiError:
+    server = f"{model.provider} at {model.host}"
+    if (status := getattr(error, "status_code", 0)) >= 300:
+        return _refusal(model, server, status, error)
+    # By name, because the clients use two HTTP libraries with the same classes.
+    causes: list[str] = []
+    cause: BaseException | None = error
+    while cause:
+        causes.append(type(cause).__name__)
+        cause = cause.__cause__
+    if {"ConnectError", "ConnectTimeout", "ConnectionError", "UnsupportedProtocol"} & {*causes}:
+        repair = (
+            "Start it with `ollama serve`" if model.provider == "ollama" else "Check that it is up"
+        )
+        return Outage(f"Cannot reach {server}. {repair}, then run `sai doctor`.")
+    if any("Timeout" in name for name in causes):
+        return TimedOut(
+            f"{server} timed out after {model.timeout_seconds:g} seconds. Check it with "
+            "`sai doctor`, or raise timeout_seconds in config/llm_registry.yaml.",
+            billed=True,
+        )
+    return Outage(
+        f"{server} broke off or sent something unreadable ({causes[-1]}). Run `sai doctor`.",
+        billed=True,
+    )
+
+
+def _refusal(model: Model, server: str, status: int, error: Exception) -> SaiError:
+    """A server's own words are matched but never repeated: they can quote the prompt or the key."""
+    said = f"{error} {getattr(error, 'body', '')}"
+    if status in (401, 403):
+        return Outage(
+            f"{server} refused the key in {model.key_variable} (HTTP {status}). "
+            f"Set a valid one and run `sai connect {model.provider}`."
+        )
+    if status == 404:
+        pull = f"Run `ollama pull {model.model}`"
+        repair = pull if model.provider == "ollama" else "Check the model's name and the address"
+        return Outage(f"{server} has no model {model.model}. {repair}.")
+    if status == 402 or _ACCOUNT_LIMIT.search(said):
+        return Outage(f"The account for {server} is out of credit or at its limit. Raise it there.")
+    if status == 413 or _TOO_LONG.search(said):
+        return TooLong("the prompt is too long for the model")
+    if status in (400, 422):
+        code = redact(str(getattr(error, "error_code", None) or getattr(error, "code", None) or ""))
+        detail = f", {code}" if re.fullmatch(r"[a-z_]{1,60}", code) else ""
+        return BadAnswer(f"{server} rejected the request (HTTP {status}{detail})")
+    retry_in = None
+    if status in (408, 409, 429) or status >= 500:
+        wait = getattr(getattr(error, "response", None), "headers", {}).get("retry-after", "")
+        retry_in = float(wait) if re.fullmatch(r"\d+(\.\d+)?", wait) else 0.5
+    return Outage(
+        f"{server} answered HTTP {status}. If that goes on, run `sai doctor`.", retry_in=retry_in
+    )

@@ -1,0 +1,249 @@
+"""Spending caps. The most that a call can cost is reserved before it, and settled after."""
+
+import os
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from pydantic import Field
+
+from sai.errors import Unavailable
+from sai.files.schema import Lower, Strict, Version
+from sai.files.yaml_file import read_yaml
+from sai.llm.prices import Dollars
+from sai.llm.protocol import Usage
+from sai.policy.alerts import clear_alert, open_alerts, raise_alert
+from sai.store.database import Database
+
+BUDGETS = "config/budgets.yaml"
+NANO = 10**9
+
+Purpose = Literal["run", "eval", "backfill", "true_north", "reflection"]
+
+
+class Caps(Strict):
+    version: Version = "1"
+    monthly_usd: Dollars = 20
+    daily_usd: Dollars = 1
+    skills: dict[Lower, Dollars] = Field(default={})
+    eval_usd: Dollars = 1
+    backfill_usd: Dollars = 5
+    true_north_usd: Dollars = 2
+    reflection_usd: Dollars = 2
+    overflow_items_per_day: int = Field(default=20, ge=0)
+
+    def daily(self, skill: str) -> float:
+        return self.skills.get(skill.lower(), self.daily_usd)
+
+
+def read_caps(files: Mapping[str, bytes]) -> Caps:
+    return read_yaml(BUDGETS, files.get(BUDGETS, b""), Caps)
+
+
+@dataclass(frozen=True)
+class Budget:
+    """What the money is for. Any purpose but `run` is one job, with one limit for all its calls."""
+
+    purpose: Purpose = "run"
+    limit_usd: float | None = None
+    """By default, the purpose's limit in `config/budgets.yaml`."""
+    job: str = field(default_factory=lambda: os.urandom(8).hex())
+    """Give the same name again to resume a job under the same limit."""
+    batch: bool = False
+    """Use Message Batches where possible: half the price, with answers on a later run."""
+
+    @property
+    def is_live(self) -> bool:
+        """Real items wait on it, so the owner must hear of trouble."""
+        return self.purpose in ("run", "backfill")
+
+
+class Claim(NamedTuple):
+    tier: str
+    model: str
+    location: str
+    invocation: str
+    usd: float
+    call_cap_usd: float
+    overflow: bool = False
+
+
+class _Cap(NamedTuple):
+    name: str
+    period: str
+    limit: float
+    exceeded: bool
+    reached: str
+    setting: str
+
+    @property
+    def alert(self) -> str:
+        return f"cap:{self.name}:{self.period}:{self.limit}"
+
+
+class OverBudget(Unavailable):
+    """A cap leaves no room for this call now."""
+
+    def __init__(self, cap: _Cap) -> None:
+        self.cap = cap
+        self.repair = f"The rest waits; to go on now, raise {cap.setting} and run `sai apply`."
+        super().__init__(f"{cap.reached} {self.repair}")
+
+    def tell_owner(self, db: Database) -> None:
+        raise_alert(db, self.cap.alert, self.cap.reached, self.repair)
+
+
+@dataclass(frozen=True)
+class Ledger:
+    db: Database
+    caps: Caps
+    skill: str
+    budget: Budget
+    invocation_usd: float
+    daily_invocations: int
+
+    def reserve(self, claim: Claim) -> int:
+        """Returns a hold to settle. Checking and holding are one transaction, so races are safe."""
+        day, amount = today(), nano(claim.usd)
+        is_run = self.budget.purpose == "run"
+        scope = f"{self.skill}/{day}/{claim.invocation}" if is_run else self.budget.job
+        where = {"day": day, "skill": self.skill, "purpose": self.budget.purpose, "scope": scope}
+        with self.db.transaction():
+            caps = list(self._caps(claim, day, scope))
+            hit = next((cap for cap in caps if cap.exceeded), None)
+            if not hit:
+                self._clear_old_alerts(caps)
+                self.db.execute(
+                    "INSERT INTO spend_scopes VALUES (:scope, :day, :skill, :purpose, :amount) "
+                    "ON CONFLICT DO UPDATE SET nano_usd = nano_usd + :amount",
+                    {**where, "amount": amount},
+                )
+                if claim.overflow:
+                    self.db.execute(
+                        "INSERT OR IGNORE INTO overflows VALUES (?, ?)", (day, claim.invocation)
+                    )
+                what = {"tier": claim.tier, "model": claim.model, "location": claim.location}
+                return self.db.insert("holds", **where, **what, nano_usd=amount)
+        raise OverBudget(hit)
+
+    def _caps(self, claim: Claim, day: str, scope: str) -> Iterator[_Cap]:
+        skill, caps, db = self.skill, self.caps, self.db
+        purpose, amount = self.budget.purpose, nano(claim.usd)
+
+        def money(name: str, period: str, limit: float, used: int, what: str, key: str) -> _Cap:
+            exceeded = amount > 0 and used + amount > nano(limit)
+            reached = f"{what} cap of ${limit:g} leaves no room for a call to {claim.model}."
+            return _Cap(name, period, limit, exceeded, reached, key)
+
+        key = f"cost_cap_per_call_usd in {skill}'s skill.yaml"
+        yield money(f"{skill}/{claim.tier}", day, claim.call_cap_usd, 0, "The per-call", key)
+        used = committed(db, f"{day[:7]}-01")
+        key = f"monthly_usd in {BUDGETS}"
+        yield money("month", day[:7], caps.monthly_usd, used, "The monthly", key)
+        in_scope = db.value("SELECT nano_usd FROM spend_scopes WHERE scope = ?", (scope,))
+        if purpose == "run":
+            key = f"cost_cap_per_invocation_usd in {skill}'s skill.yaml"
+            limit = self.invocation_usd
+            yield money(f"{skill}/invocation", day, limit, in_scope or 0, "The per-item", key)
+            used, key = committed(db, day, skill), f"daily_usd in {BUDGETS}"
+            yield money(f"{skill}/day", day, caps.daily(skill), used, f"{skill}'s daily", key)
+            count = "SELECT count(*) FROM spend_scopes WHERE (day, skill, purpose) = (?, ?, 'run')"
+            limit = self.daily_invocations
+            yield _Cap(
+                f"{skill}/invocations",
+                day,
+                limit,
+                in_scope is None and db.value(count, (day, skill)) >= limit,
+                f"{skill} has reached its daily cap of {limit} items for models.",
+                f"daily_invocation_cap in {skill}'s skill.yaml",
+            )
+        else:
+            given, usual = self.budget.limit_usd, getattr(caps, f"{purpose}_usd")
+            key = f"{purpose}_usd in {BUDGETS}" if given is None else "the job's limit"
+            what = f"The {purpose.replace('_', '-')}"
+            yield money("job", day, usual if given is None else given, in_scope or 0, what, key)
+        others = "SELECT count(*) FROM overflows WHERE day = ? AND invocation != ?"
+        limit = caps.overflow_items_per_day
+        yield _Cap(
+            "overflow",
+            day,
+            limit,
+            claim.overflow and db.value(others, (day, claim.invocation)) >= limit,
+            f"The local model gives no answers, and today's overflow cap of {limit} items for "
+            "the cloud is reached. Run `sai doctor`.",
+            f"overflow_items_per_day in {BUDGETS}",
+        )
+
+    def _clear_old_alerts(self, caps: list[_Cap]) -> None:
+        """A cap's alert ends with its day or month, or when the owner changes the cap."""
+        current = {f"cap:{cap.name}": cap.alert for cap in caps}
+        for alert in open_alerts(self.db) if self.budget.is_live else ():
+            if current.get(alert.key.rsplit(":", 2)[0], alert.key) != alert.key:
+                clear_alert(self.db, alert.key)
+
+
+def settle(
+    db: Database, hold: int, usd: float, usage: Usage, ms: int = 0, failed: bool = False
+) -> None:
+    """Replace a hold by what the call cost."""
+    with db.transaction():
+        if not (held := release(db, hold, keep=nano(usd))):
+            return
+        db.execute(
+            "INSERT INTO spend VALUES (:today, :skill, :purpose, :tier, :model, :location, 1, "
+            ":failed, :cost, :input, :output, :cache_read, :cache_write, :ms, :ms) "
+            "ON CONFLICT DO UPDATE SET calls = calls + 1, failures = failures + :failed, "
+            "nano_usd = nano_usd + :cost, input = input + :input, output = output + :output, "
+            "cache_read = cache_read + :cache_read, cache_write = cache_write + :cache_write, "
+            "ms = ms + :ms, slowest_ms = max(slowest_ms, :ms)",
+            {
+                **held,
+                **vars(usage),
+                "today": today(),
+                "failed": failed,
+                "cost": nano(usd),
+                "ms": ms,
+            },
+        )
+
+
+def release(db: Database, hold: int, keep: int = 0) -> dict[str, object]:
+    """Give back a hold, all but `keep`. Returns its row, or nothing if it is gone."""
+    with db.transaction():
+        rows = db.all("DELETE FROM holds WHERE id = ? RETURNING *", (hold,))
+        for row in rows:
+            db.execute(
+                "UPDATE spend_scopes SET nano_usd = nano_usd + ? WHERE scope = ?",
+                (keep - row["nano_usd"], row["scope"]),
+            )
+    return dict(rows[0]) if rows else {}
+
+
+def committed(db: Database, since: str, skill: str | None = None) -> int:
+    """Spent or held from that day on: by everything, or by one skill's ordinary runs."""
+    where = "day >= :since AND (:skill IS NULL OR (skill = :skill AND purpose = 'run'))"
+    sums = (
+        f"(SELECT coalesce(sum(nano_usd), 0) FROM {t} WHERE {where})" for t in ("spend", "holds")
+    )
+    total: int = db.value(f"SELECT {' + '.join(sums)}", {"since": since, "skill": skill})
+    return total
+
+
+def spent_today(db: Database) -> float:
+    return committed(db, today()) / NANO
+
+
+def spent_on(db: Database, budget: Budget) -> float:
+    """What a job has cost so far."""
+    return (
+        db.value("SELECT nano_usd FROM spend_scopes WHERE scope = ?", (budget.job,)) or 0
+    ) / NANO
+
+
+def today() -> str:
+    return time.strftime("%Y-%m-%d", time.localtime(time.time()))
+
+
+def nano(usd: float) -> int:
+    return round(usd * NANO)

@@ -1,0 +1,197 @@
+"""The only door to a model: role, locality, policy, cache, budget, gate, provider, audit."""
+
+import time
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+
+from sai.errors import Halt, SaiError
+from sai.llm.answers import Result, read_reply
+from sai.llm.prices import read_prices
+from sai.llm.protocol import BadAnswer, Message, NotConnected, Outage, Prompt, Reply
+from sai.llm.registry import Model, read_registry
+from sai.policy.budgets import Budget, Ledger, OverBudget, read_caps
+from sai.policy.effects import Effect
+from sai.policy.gate import Gate
+from sai.policy.models_batches import Batches
+from sai.policy.models_cache import answer_key, recall, remember
+from sai.policy.models_health import Health
+from sai.policy.models_line import Call, KeptLocal, Line
+
+__all__ = ["Call", "KeptLocal", "Models"]
+
+CLOUD_CALLS_AT_ONCE = 8
+RETRIES = 2
+LONGEST_RETRY_WAIT_SECONDS = 20
+
+
+class Models:
+    """Make one for each run or chat turn: it does not ask a dead server a second time.
+
+    Calls raise `NotConnected`, `Denied`, `BadAnswer`, or `Unavailable` for an outage or a cap.
+    """
+
+    def __init__(
+        self,
+        gate: Gate,
+        budget: Budget | None = None,
+        invocation_usd: float = 0.10,
+        daily_invocations: int = 100,
+    ) -> None:
+        files = gate.release.files
+        self.gate = gate
+        self.db = gate.home.db
+        self.budget = budget or Budget()
+        self.registry = read_registry(files)
+        self.ledger = Ledger(
+            self.db, read_caps(files), gate.skill, self.budget, invocation_usd, daily_invocations
+        )
+        self._lines: dict[Model, Line] = {}
+        self._batches: dict[Model, Batches] = {}
+
+    def find(self, role: str) -> Model | None:
+        return self.registry.roles.get(role)
+
+    def may_see(self, model: Model, sender: str) -> bool:
+        return model.is_local or not self.gate.policy.keep_local.covers(sender)
+
+    def ask(self, call: Call) -> Result:
+        (outcome,) = self.ask_all([call])
+        if isinstance(outcome, SaiError):
+            raise outcome
+        return outcome
+
+    def ask_all(self, calls: Sequence[Call]) -> list[Result | SaiError]:
+        """For calls to one role. Each gets its result or its error; cloud calls overlap."""
+        if not calls:
+            return []
+        line = self._line(calls[0].role)
+        keys = [answer_key(line.model, call.prompt) for call in calls]
+        outcomes: dict[int, Result | SaiError] = {}
+        batches = self._batches.setdefault(line.model, Batches(line, calls[0].target))
+
+        def attempt(index: int) -> None:
+            try:
+                outcomes[index] = self._answer(line, batches, calls[index], keys[index])
+            except Halt:
+                raise
+            except SaiError as error:
+                outcomes[index] = error
+
+        order = iter(sorted(range(len(calls)), key=lambda index: line.health.strikes(keys[index])))
+        # Alone until the server has answered: that finds an outage and fills the prefix cache.
+        for index in order:
+            attempt(index)
+            if line.health.is_up and not line.model.is_local:
+                break
+        if rest := list(order):
+            from concurrent.futures import ThreadPoolExecutor
+
+            with ThreadPoolExecutor(CLOUD_CALLS_AT_ONCE) as pool:
+                list(pool.map(attempt, rest))
+            for index in rest:  # what the others held in reserve is free again
+                if isinstance(outcomes[index], OverBudget):
+                    attempt(index)
+        batches.submit()
+        for outcome in outcomes.values():
+            self._report_cap(outcome)
+        return [outcomes[index] for index in range(len(calls))]
+
+    def stream(self, call: Call) -> Generator[str | Result, None, None]:
+        """Pieces of text, and last the checked result. Closing the generator stops the model."""
+        line = self._line(call.role)
+        key = answer_key(line.model, call.prompt)
+        effect = line.admit(call, key)
+        with self._watched(line, key):
+            provider = line.provider
+            with (
+                line.metered(call, effect) as meter,
+                closing(provider.stream(call.prompt)) as parts,
+            ):
+                for part in parts:
+                    if isinstance(part, Reply):
+                        meter.read(part.usage)
+                        result = replace(read_reply(call.prompt, part), cost_usd=meter.usd)
+                        break
+                    yield part
+                else:
+                    raise Outage(f"{line.model.name} broke off its answer. Try again.", billed=True)
+        yield result
+
+    def embed(self, role: str, texts: Sequence[str]) -> list[list[float]]:
+        line = self._line(role)
+        call = Call(
+            role, Prompt("", tuple(Message("user", text) for text in texts)), invocation=role
+        )
+        key = answer_key(line.model, call.prompt)
+        effect = line.admit(call, key)
+        with self._watched(line, key):
+            provider = line.provider
+            with line.metered(call, effect) as meter:
+                vectors, usage = provider.embed(texts)
+                meter.read(usage)
+        return vectors
+
+    def _answer(self, line: Line, batches: Batches, call: Call, key: str) -> Result:
+        effect = line.admit(call, key)
+        batches.wait_for(key)
+        if call.cache and (cached := recall(self.db, key, call.prompt)):
+            return cached
+        if self.budget.batch and line.model.provider == "anthropic":
+            raise batches.add(call, key, effect)
+        with self._watched(line, key, report_caps=False):
+            result = self._send(line, call, effect)
+        if call.cache:
+            remember(self.db, key, call.mailbox, result)
+        return result
+
+    def _send(self, line: Line, call: Call, effect: Effect, retries: int = RETRIES) -> Result:
+        try:
+            provider = line.provider
+            with line.metered(call, effect) as meter:
+                reply = provider.answer(call.prompt)
+                meter.read(reply.usage)
+                return replace(read_reply(call.prompt, reply), cost_usd=meter.usd)
+        except Outage as error:
+            if not retries or error.retry_in is None or error.retry_in > LONGEST_RETRY_WAIT_SECONDS:
+                raise
+            time.sleep(error.retry_in)
+        return self._send(line, call, effect, retries - 1)
+
+    @contextmanager
+    def _watched(self, line: Line, key: str, report_caps: bool = True) -> Iterator[None]:
+        line.health.check(key)
+        try:
+            yield
+        except Outage as error:
+            line.health.went_down(key, error)
+            raise
+        except BadAnswer as error:
+            line.health.answered(key, error)
+            raise
+        except OverBudget as error:
+            if report_caps:
+                self._report_cap(error)
+            raise
+        line.health.answered(key, None)
+
+    def _report_cap(self, outcome: object) -> None:
+        if isinstance(outcome, OverBudget) and self.budget.is_live:
+            outcome.tell_owner(self.db)
+
+    def _line(self, role: str | Model) -> Line:
+        model = self.find(role) if isinstance(role, str) else role
+        if model is None:
+            raise NotConnected(
+                f"No model is connected for the role {role}. "
+                "Run `sai connect ollama`, `sai connect anthropic` or `sai connect openai`."
+            )
+        if model not in self._lines:
+            meanwhile = ""
+            if role == "cascade_local" and self.find("cascade_cloud"):
+                items = self.ledger.caps.overflow_items_per_day
+                meanwhile = f"Meanwhile up to {items} items a day go to the cloud; the rest wait."
+            health = Health(self.db, model, self.budget.is_live, meanwhile)
+            price = read_prices(self.gate.release.files).of(model.model)
+            self._lines[model] = Line(self.gate, self.ledger, model, price, health)
+        return self._lines[model]

@@ -1,0 +1,71 @@
+"""Telling a dead server from a bad prompt, and telling the owner about either only once."""
+
+import time
+
+from sai.llm.protocol import BadAnswer, Outage
+from sai.llm.registry import Model
+from sai.policy.alerts import clear_alert, raise_alert
+from sai.store.database import Database
+
+BAD_ANSWERS_TO_ALERT = 3
+PROMPT_STRIKES = 4
+REST_SECONDS = 3600
+
+
+class Health:
+    """One model during one run. After an outage it is not asked again, so that costs one wait."""
+
+    def __init__(self, db: Database, model: Model, alerts: bool, meanwhile: str) -> None:
+        self.db = db
+        self.name = model.name
+        self.alerts = alerts
+        self.meanwhile = meanwhile
+        self.outage: str | None = None
+        self.is_up = False
+
+    def strikes(self, key: str) -> int:
+        count: int | None = self.db.value("SELECT count FROM strikes WHERE key = ?", (key,))
+        return count or 0
+
+    def check(self, key: str) -> None:
+        """A prompt that keeps taking the server down must not hold up all those behind it."""
+        if self.outage:
+            raise Outage(self.outage)
+        resting = "SELECT 1 FROM strikes WHERE key = ? AND count >= ? AND at > ?"
+        since = time.time() - REST_SECONDS
+        if not self.is_up and self.db.value(resting, (key, PROMPT_STRIKES, since)):
+            raise Outage(f"{self.name} keeps failing on this item. It is tried again in an hour.")
+
+    def went_down(self, key: str, error: Outage) -> None:
+        """Raises `BadAnswer` if the fault is the prompt's."""
+        reached_model = error.billed or error.retry_in is not None
+        if reached_model and self._strike(key) >= PROMPT_STRIKES and self.is_up:
+            raise BadAnswer(f"{self.name} answers others but keeps failing on this item")
+        self.outage = str(error)
+        if self.alerts:
+            raise_alert(self.db, f"model:{self.name}:down", f"{error} {self.meanwhile}".strip(), "")
+
+    def answered(self, key: str, problem: BadAnswer | None) -> None:
+        if not self.is_up:
+            self.is_up = True
+            clear_alert(self.db, f"model:{self.name}:down", f"{self.name} answers again.")
+        if not self.alerts:
+            return
+        alert = f"model:{self.name}:unusable"
+        if problem is None:
+            if self.db.execute(
+                "DELETE FROM strikes WHERE key IN (?, ?)", (key, self.name)
+            ).rowcount:
+                clear_alert(self.db, alert, f"{self.name} gives usable answers again.")
+        elif self._strike(self.name) >= BAD_ANSWERS_TO_ALERT:
+            message = f"{self.name} keeps giving unusable answers: {problem}. {self.meanwhile}"
+            repair = "Run `sai doctor`, or choose another model with `sai connect`."
+            raise_alert(self.db, alert, message.strip(), repair)
+
+    def _strike(self, key: str) -> int:
+        self.db.execute(
+            "INSERT INTO strikes VALUES (?, 1, ?) "
+            "ON CONFLICT DO UPDATE SET count = count + 1, at = excluded.at",
+            (key, time.time()),
+        )
+        return self.strikes(key)
