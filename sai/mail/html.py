@@ -5,8 +5,9 @@ from contextlib import suppress
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
-MAX_TAGS = 20_000
-"""The rest is not read: the parser's time grows with the square of the nesting."""
+MAX_TAGS = 10_000
+MAX_ATTRIBUTES = 200
+"""Past either limit the rest is not read: the parser's time grows with their square."""
 MAX_HIDING_RULES = 100
 
 _UNSEEN = {"head", "title", "script", "style", "template", "iframe", "object", "svg", "-comment"}
@@ -28,11 +29,16 @@ _SIMPLE_SELECTOR = re.compile(r"\w*[.#][A-Za-z_][\w-]*")
 _REPEATED = re.compile(
     r"<(/?)(?=(?:a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)[\s/>])", re.IGNORECASE
 )
-_PADDING = re.compile("[\u00ad\u034f\u200b\u2060\ufeff]|(?<!\\w)[\u200c\u200d]+(?=\\s|$)")
+_ATTRIBUTE = r"""[\s/]*+[^\s/>][^\s/>=]*+(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s>]*+))?+"""
+_TAG = re.compile(
+    rf"(?s)<!--.*?(?:-->|$)|</?[A-Za-z][^\s/>]*+(?:{_ATTRIBUTE}){{0,{MAX_ATTRIBUTES}}}+([\s/]*+[^>])?"
+)
+_PADDING = re.compile("[\u00ad\u034f\u200b\u2060\ufeff]|(?<!\\S)[\u200c\u200d]+")
 
 
 def visible_text(html: str) -> str:
     html = "<".join(html.split("<", MAX_TAGS)[:MAX_TAGS])
+    html = html[: next((tag.start() for tag in _TAG.finditer(html) if tag[1]), None)]
     tree = LexborHTMLParser(_REPEATED.sub(r"<\1x-", html))
     hidden = _hidden_by_style_sheets(tree)
     pieces: list[str] = []

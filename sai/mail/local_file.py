@@ -29,6 +29,7 @@ _SEPARATOR = re.compile(
     rb"\nFrom (?:%b%b|%b(?:%b|%b%b))"
     % (_DATED, _FIELD_NEXT, _AFTER_BLANK, _DATED, _ODD, _FIELD_NEXT)
 )
+_ENVELOPE = re.compile(rb"From (?![ \t]*:).*\n" + _FIELD_NEXT)
 _ESCAPED = re.compile(rb"\n>(>*From )")
 _FILING = re.compile(
     rb"\n(?:%b):.*(?:\n[ \t].*)*" % "|".join(parse.FILING_FIELDS).encode(), re.IGNORECASE
@@ -53,7 +54,7 @@ def messages_in(path: Path, single: bool) -> Iterator[tuple[bytes, int]]:
                 gzip.GzipFile(fileobj=file).read if file.peek(2)[:2] == b"\x1f\x8b" else file.read
             )
             start = read(_CHUNK).removeprefix(codecs.BOM_UTF8).lstrip()
-            enveloped = start.startswith(b"From ") and not FIELD_START.match(start)
+            enveloped = _SEPARATOR.match(b"\n\n" + start, 1) or _ENVELOPE.match(start)
             if enveloped and not single:
                 for raw, last in _split(start.partition(b"\n")[2], read):
                     # While the file grows, its last message may be half written.

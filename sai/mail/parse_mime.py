@@ -18,7 +18,8 @@ MAX_DEPTH = 30
 MAX_PARTS = 2_000
 MAX_PART_BYTES = 4_000_000
 """The rest of a longer text part is not decoded."""
-MAX_PARAMETER_CHARS = 4_000
+MAX_HTML_PARTS = 20
+MAX_PARAMETER_CHARS = 1_000
 
 Fields = dict[str, list[str]]
 """Unfolded values by lower-case name, topmost first. Encoded words are still encoded."""
@@ -74,10 +75,10 @@ def split_message(raw: bytes) -> tuple[Fields, bytes]:
 
 def body_text(fields: Fields, body: bytes) -> str:
     """What a mail program would show: every inline text part, and one of each alternative."""
-    parts_left = MAX_PARTS
+    parts_left, html_left = MAX_PARTS, MAX_HTML_PARTS
 
     def read(fields: Fields, body: bytes, depth: int, default: str = "text/plain") -> str:
-        nonlocal parts_left
+        nonlocal parts_left, html_left
         parts_left -= 1
         if depth > MAX_DEPTH:
             raise Unreadable(f"its parts are nested more than {MAX_DEPTH} deep")
@@ -97,6 +98,9 @@ def body_text(fields: Fields, body: bytes) -> str:
                 children.sort(key=lambda child: not _is_plain(child[0]))
             texts = filter(None, (read(*child, depth + 1, default) for child in children))
             return next(texts, "") if kind == "multipart/alternative" else "\n\n".join(texts)
+        html_left -= kind == "text/html"
+        if kind == "text/html" and html_left < 0:
+            return ""
         if kind.startswith("text/") and (not depth or kind in ("text/plain", "text/html")):
             return _text(part, body[:MAX_PART_BYTES])
         return ""
@@ -108,11 +112,11 @@ def decode_words(value: str) -> str:
     """A field's value with its RFC 2047 words decoded, on one line."""
     if "=?" not in value:
         return value
-    runs: list[tuple[str | None, bytes]] = []
+    runs: list[tuple[str | None, bytearray]] = []
     position = 0
     for word in _ENCODED_WORD.finditer(value):
         if (between := value[position : word.start()]).strip():
-            runs.append((None, between.encode()))
+            runs.append((None, bytearray(between.encode())))
         position = word.end()
         charset, payload = word[1].partition("*")[0].lower(), word[3].encode()
         try:
@@ -124,9 +128,10 @@ def decode_words(value: str) -> str:
             charset, content = "utf-8", word[0].encode()
         # Senders cut a character in two between words.
         if runs and runs[-1][0] == charset:
-            content = runs.pop()[1] + content
-        runs.append((charset, content))
-    text = "".join(_decode(content, charset or "utf-8") for charset, content in runs)
+            runs[-1][1].extend(content)
+        else:
+            runs.append((charset, bytearray(content)))
+    text = "".join(_decode(bytes(content), charset or "utf-8") for charset, content in runs)
     return " ".join(storable(text + value[position:]).splitlines()).strip()
 
 

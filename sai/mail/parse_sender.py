@@ -8,7 +8,7 @@ from sai.mail.parse_mime import ENCODED_WORD, Fields, decode_words
 
 _BARE = r"""[^\s<>()",;:@\\?]+@[^\s<>()",;:@\\?]+"""
 _BARE_LIST = re.compile(rf"{_BARE}(?:,\s*{_BARE})*")
-_TOKEN = re.compile(rf'"(?:[^"\\]|\\.)*+"|{ENCODED_WORD}(?!@)|[<>(),;:]|\s+|[^\s<>(),;:"]+|"')
+_TOKEN = re.compile(rf'"(?:[^"\\]|\\.)*+"|{ENCODED_WORD}(?!@)|[<>(),;:]|\s+|\\.|[^\s<>(),;:"\\]+|.')
 _IN_COMMENT = re.compile(r"\\.|[()]")
 _DMARC = re.compile(r"\s*dmarc\s*(?:/\s*\d+\s*)?=\s*(\w+)")
 _CHECKED_DOMAIN = re.compile(r"\sheader\.from\s*=\s*([\w.-]+)")
