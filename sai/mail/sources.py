@@ -1,7 +1,7 @@
 """`config/mailboxes.yaml`, the SOURCE argument, and the transport that each one opens."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -12,10 +12,13 @@ from sai.files.schema import AnyCase, Strict
 from sai.files.yaml_file import read_yaml
 from sai.home import Home
 from sai.mail.imap_address import ImapAddress
-from sai.mail.mailbox import Mailbox
+from sai.mail.mailbox import LiveMailbox, Mailbox, Page
+from sai.mail.records import Records
 
 MAILBOXES = "config/mailboxes.yaml"
 GMAIL = "gmail"
+MAX_FILED = 20_000
+"""The most messages that are read from a server to learn from."""
 
 Kind = Literal["file", "imap", "gmail"]
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][\w.@+-]{0,99}$")]
@@ -122,9 +125,39 @@ def parse_source(text: str) -> Source:
 
 def open_mailbox(home: Home, name: str, source: Source) -> Mailbox:
     """Nothing is contacted until the mailbox is read."""
+    if not source.is_local:
+        return open_live(home, name, source)
     from sai.mail.local import LocalMailbox
 
     return LocalMailbox(Path(source.source).expanduser())
+
+
+def open_live(home: Home, name: str, source: Source) -> LiveMailbox:
+    records = Records(home.db, name)
+    if source.kind == "imap":
+        from sai.mail.imap import ImapMailbox
+        from sai.mail.imap_session import ImapSession
+
+        return ImapMailbox(ImapSession(source.source, source.password_variable), records)
+    if source.transport == "rest":
+        from sai.mail.gmail_rest import RestMailbox
+
+        return RestMailbox(home, records)
+    from sai.mail.gmail_mcp import McpMailbox
+
+    return McpMailbox(home, records)
+
+
+def read_filed(home: Home, name: str, source: Source) -> Iterator[Page]:
+    """Mail with the labels that it was filed under, to learn from. It is in no fixed order."""
+    if not source.learn:
+        raise SaiError(
+            f"The mail of '{name}' may not be kept for learning. Google's terms restrict that; "
+            f"`sai connect {source.kind}` shows them and asks."
+        )
+    if source.is_local:
+        return open_mailbox(home, name, source).changes(None, list)
+    return open_live(home, name, source).filed(MAX_FILED)
 
 
 def _kind(text: str) -> Kind:

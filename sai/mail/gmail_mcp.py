@@ -1,0 +1,250 @@
+"""Reading Gmail through Google's MCP server, which has search but no history."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from sai.errors import Unavailable
+from sai.home import Home
+from sai.mail import gmail
+from sai.mail.cursor import Cursor
+from sai.mail.google.http import Rejected
+from sai.mail.google.mcp import Mcp
+from sai.mail.google.tokens import READER
+from sai.mail.mailbox import (
+    DAY,
+    QUIET_FLOOR,
+    RECENT_SECONDS,
+    WATCH_SECONDS,
+    Arrival,
+    Page,
+    Selection,
+    Sighting,
+    Unseen,
+)
+from sai.mail.parse import MAX_FIELD_CHARS, read_message
+from sai.mail.parse_mime import storable
+from sai.mail.records import Records, chunks
+from sai.mail.retry import Passing, Unreachable
+
+PAGE_SIZE = 25
+OVERLAP_SECONDS = 3_600
+"""Search lags behind delivery, so each poll reaches back into the one before."""
+BULK_UNITS = 2_500
+"""Backfills and learning stop here each day. The other half of the quota is for new mail."""
+MAX_SWEPT_MESSAGES = 300
+"""Recently tagged mail that is too old for the sweep's search is looked up singly."""
+MAX_FILED = 800
+MAX_FAILURES_IN_A_ROW = 3
+
+Message = dict[str, Any]
+
+
+@dataclass
+class Found:
+    messages: dict[str, Message] = field(default_factory=dict)
+    withheld: Counter[str] = field(default_factory=Counter)
+
+
+class McpMailbox:
+    seconds_per_message = 0.7
+
+    def __init__(self, home: Home, records: Records) -> None:
+        self.home, self.records = home, records
+        self.labels = gmail.Labels(records, self._list_labels)
+
+    @cached_property
+    def api(self) -> Mcp:
+        gmail.claim(self.home, self.records)
+        return Mcp(self.home, READER)
+
+    def changes(self, cursor: str | None, unseen: Unseen) -> Iterator[Page]:
+        now = time.time()
+        at = Cursor.resume(cursor, now)
+        self.labels.fresh = False
+        if not cursor:
+            yield Page(cursor=str(at))
+        swept = at.swept if at.swept and 0 <= now - at.swept < DAY else now
+        if at.synced is None:
+            found, new = self._first(at)
+        else:
+            # Mail from while SAI was off, however long that was, and all that is watched.
+            since = min(at.synced, now) - OVERLAP_SECONDS
+            if swept == now:
+                since = min(since, max(now - WATCH_SECONDS, at.started - RECENT_SECONDS))
+            found = self._search(gmail.query_for(Selection(since)))
+            new = [message for message in found.messages.values() if _is_new(message, at)]
+        if swept == now and at.synced:
+            yield Page(sightings=self._sweep(found))
+        keys = unseen(list(dict.fromkeys([*at.unread, *_keys(new)])))
+        if keys and swept != now:
+            # A reply must meet its thread as the owner last left it.
+            threads = {m["threadId"] for m in new if m["id"] in keys}
+            older = [m for m in found.messages.values() if m["threadId"] in threads]
+            if older := [message for message in older if message["id"] not in keys]:
+                yield Page(sightings=self._sightings(older))
+        unread: list[str] = []
+        yield from self._read(keys, unread)
+        # A poll sees part of what the sweep saw, so it can only raise the counts.
+        withheld = found.withheld | Counter({} if swept == now else self.records.withheld())
+        self.records.set_withheld({**withheld, gmail.UNREADABLE: len(unread)})
+        yield Page(
+            cursor=str(Cursor(started=at.started, synced=now, swept=swept, unread=tuple(unread)))
+        )
+
+    def search(self, selection: Selection) -> list[str]:
+        self._leave_quota_for_new_mail()
+        messages = self._search(gmail.query_for(selection)).messages.values()
+        return _keys([m for m in messages if gmail.arrived_at(m) >= (selection.since or 0)])
+
+    def read(self, keys: Sequence[str]) -> Iterator[Page]:
+        for number, page in enumerate(chunks(keys, PAGE_SIZE), 1):
+            self._leave_quota_for_new_mail()
+            for read in self._read(page, []):
+                yield replace(read, progress=min(1, number * PAGE_SIZE / len(keys)))
+
+    def filed(self, limit: int) -> Iterator[Page]:
+        limit = min(limit, MAX_FILED)
+        messages = self._search(f"has:userlabels {gmail.RECEIVED}", limit).messages.values()
+        labelled = [m for m in messages if self.labels.names(m.get("labelIds", ()))]
+        yield from self.read(_keys(labelled)[-limit:])
+
+    def check(self) -> str:
+        self.api.call("search_threads", query="in:inbox", pageSize=1)
+        return f"{self.records.account} over MCP, {self.api.spent_today():,} of 5,000 units today"
+
+    def current_labels(self, keys: Sequence[str]) -> dict[str, frozenset[str] | None]:
+        """None for a message that is gone."""
+        self.labels.refresh()
+        found: dict[str, frozenset[str] | None] = dict.fromkeys(keys)
+        for key in keys:
+            with suppress(Rejected):
+                found[key] = self.labels.names(self._get(key, "METADATA_ONLY").get("labelIds", ()))
+        return found
+
+    def _first(self, at: Cursor) -> tuple[Found, list[Message]]:
+        found = self._search(f"in:inbox {gmail.query_for(Selection(at.started - RECENT_SECONDS))}")
+        if recent := [message for message in found.messages.values() if _is_new(message, at)]:
+            return found, recent
+        found = self._search(f"in:inbox {gmail.RECEIVED}", QUIET_FLOOR)
+        inbox = [m for m in found.messages.values() if "INBOX" in m.get("labelIds", ())]
+        return found, [found.messages[key] for key in _keys(inbox)[-QUIET_FLOOR:]]
+
+    def _sweep(self, found: Found) -> list[Sighting]:
+        watched = self.records.watched(limit=-1)
+        missed = [row["thread"] for row in watched if row["key"] not in found.messages]
+        messages = list(found.messages.values())
+        for thread in dict.fromkeys(filter(None, missed[:MAX_SWEPT_MESSAGES])):
+            messages += self._thread(thread)
+        return self._sightings(messages)
+
+    def _sightings(self, messages: list[Message]) -> list[Sighting]:
+        self.labels.refresh()  # Deleting a whole label says nothing about its messages.
+        every = frozenset(self.labels.by_id.values())
+        present = {m["id"]: self.labels.names(m.get("labelIds", ())) for m in messages}
+        return [Sighting(key, on, every - on) for key, on in present.items()]
+
+    def _search(self, query: str, enough: float = float("inf")) -> Found:
+        found = Found()
+        arguments = {"query": query, "pageSize": 50, "view": "THREAD_VIEW_METADATA_ONLY"}
+        while len(found.messages) < enough:
+            page = self.api.call("search_threads", **arguments)
+            for thread in page.get("threads", ()):
+                messages = thread.get("messages", [])
+                # Search shows five messages of a thread, and not the newest.
+                if int(thread.get("messageCount", 0)) > len(messages):
+                    messages = self._thread(thread["id"])
+                found.messages |= {m["id"]: {"threadId": thread["id"], **m} for m in messages}
+            for omitted in page.get("omittedContent", {}).get("omittedReasonCounts", ()):
+                found.withheld[omitted["reason"]] += int(omitted["omittedCount"])
+            if not page.get("nextPageToken"):
+                break
+            arguments["pageToken"] = page["nextPageToken"]
+        return found
+
+    def _thread(self, id: str) -> list[Message]:
+        try:
+            thread = self.api.call("get_thread", threadId=id, messageFormat="METADATA_ONLY")
+        except Rejected:
+            return []
+        return list(thread.get("messages", ()))
+
+    def _read(self, keys: Sequence[str], unread: list[str]) -> Iterator[Page]:
+        failures = 0
+        for number, page in enumerate(chunks(keys, PAGE_SIZE), 1):
+            arrivals = []
+            for key in page:
+                try:
+                    arrivals.append(self._arrival(key))
+                    failures = 0
+                except Passing as error:
+                    failures += 1
+                    if failures == MAX_FAILURES_IN_A_ROW or isinstance(error, Unreachable):
+                        raise
+                    unread.append(key)
+            yield Page([*filter(None, arrivals)], progress=min(1, number * PAGE_SIZE / len(keys)))
+
+    def _arrival(self, key: str) -> Arrival | None:
+        try:
+            message = self._get(key, "RAW")
+            if {"threadId", "internalDate"} - message.keys():
+                message = self._get(key, "METADATA_ONLY") | message
+            arrival = gmail.from_raw(message)
+        except Rejected:  # RAW is refused for mail with attachments.
+            try:
+                message = self._get(key, "FULL_CONTENT")
+            except Rejected as error:
+                return gmail.unread(key, error)
+            arrival = _from_fields(message)
+        return gmail.placed(arrival, message, self.labels) if gmail.is_received(message) else None
+
+    def _get(self, key: str, format: str) -> Message:
+        return {"id": key} | self.api.call("get_message", messageId=key, messageFormat=format)
+
+    def _list_labels(self) -> dict[str, str]:
+        labels = self.api.call("list_labels").get("labels", ())
+        return {one["labelId"]: one["name"] for one in labels if not one["labelId"].isupper()}
+
+    def _leave_quota_for_new_mail(self) -> None:
+        if self.api.spent_today() >= BULK_UNITS:
+            raise Unavailable(
+                "The rest of today's Google quota is kept for new mail. Run the same command "
+                "after midnight, Pacific time; what is done stays done."
+            )
+
+
+def _is_new(message: Message, at: Cursor) -> bool:
+    """A search brings whole threads, with their old messages."""
+    reach = RECENT_SECONDS if "INBOX" in message.get("labelIds", ()) else 0
+    return gmail.is_received(message) and gmail.arrived_at(message) >= at.started - reach - 1
+
+
+def _keys(messages: list[Message]) -> list[str]:
+    received = filter(gmail.is_received, messages)
+    return [key for _, key in sorted((gmail.arrived_at(m), m["id"]) for m in received)]
+
+
+def _from_fields(message: Message) -> Arrival:
+    """Without the raw message there are no headers, so the sender stays unverified."""
+    plain = message.get("plaintextBody", "")
+    kind, body = ("plain", plain) if plain.strip() else ("html", message.get("htmlBody", ""))
+    raw = f"Content-Type: text/{kind}; charset=utf-8\n\n{body}".encode(errors="replace")
+    arrival = read_message(message["id"], raw)
+    sender = message.get("sender", "")
+    names = {
+        n["emailAddress"]: n.get("displayName") for n in message.get("addressDisplayNames", ())
+    }
+    recipients = [*message.get("toRecipients", ()), *message.get("ccRecipients", ())]
+    item = replace(
+        arrival.item,
+        subject=storable(message.get("subject", "")[:MAX_FIELD_CHARS]),
+        sender=storable(sender.lower()),
+        sender_name=storable(names.get(sender) or ""),
+        recipients=tuple(storable(address.lower()) for address in recipients),
+        headers={},
+    )
+    return replace(arrival, item=item)

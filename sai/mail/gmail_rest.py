@@ -1,0 +1,194 @@
+"""Reading Gmail through its REST API."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+from sai.home import Home
+from sai.mail import gmail
+from sai.mail.cursor import Cursor
+from sai.mail.google.http import Rejected
+from sai.mail.google.rest import BATCH_SIZE, UNITS, UNITS_PER_MINUTE, Rest
+from sai.mail.google.tokens import READER
+from sai.mail.mailbox import (
+    QUIET_FLOOR,
+    RECENT_SECONDS,
+    Arrival,
+    Page,
+    Selection,
+    Sighting,
+    Unseen,
+)
+from sai.mail.records import Records, chunks
+
+PAGE_SIZE = 250
+LARGE_BYTES = 2_000_000
+"""Larger messages are fetched one by one, as fifty of them would not fit into memory."""
+MAX_RESYNC_CHECKS = 600
+"""How many recent messages a resync checks for relabels: two minutes of quota."""
+
+
+@dataclass
+class History:
+    id: str
+    new: list[str] = field(default_factory=list)
+    labels: dict[str, dict[str, bool]] = field(default_factory=lambda: defaultdict(dict))
+    """By message and label id: whether the last change put it on."""
+
+
+class RestMailbox:
+    seconds_per_message = 60 * UNITS["gmail.users.messages.get"] / UNITS_PER_MINUTE
+
+    def __init__(self, home: Home, records: Records) -> None:
+        self.home, self.records = home, records
+        self.labels = gmail.Labels(records, self._list_labels)
+
+    @cached_property
+    def api(self) -> Rest:
+        gmail.claim(self.home, self.records)
+        return Rest(self.home, READER)
+
+    @cached_property
+    def users(self) -> Any:
+        return self.api.service.users()
+
+    @cached_property
+    def messages(self) -> Any:
+        return self.users.messages()
+
+    def changes(self, cursor: str | None, unseen: Unseen) -> Iterator[Page]:
+        now = time.time()
+        at = Cursor.resume(cursor, now)
+        self.labels.fresh = False
+        if history := self.history(at.history) if at.history else None:
+            keys, sightings = history.new, self._sightings(history)
+        else:
+            # Asked for before the list, so that mail arriving meanwhile is in the next history.
+            history = History(self.profile()["historyId"])
+            keys, sightings = self._resync(at) if at.synced else (self._recent(at), [])
+        if sightings or not cursor:
+            yield Page(cursor=str(at), sightings=sightings)
+        unread: list[str] = []
+        yield from self._read(unseen(list(dict.fromkeys([*at.unread, *keys]))), unread)
+        if unread or at.unread or not at.history:
+            self.records.set_withheld({gmail.UNREADABLE: len(unread)})
+        yield Page(
+            cursor=str(
+                Cursor(started=at.started, synced=now, history=history.id, unread=tuple(unread))
+            )
+        )
+
+    def search(self, selection: Selection) -> list[str]:
+        return list(self._list(q=gmail.query_for(selection)))[::-1]
+
+    def read(self, keys: Sequence[str]) -> Iterator[Page]:
+        return self._read(keys, [])
+
+    def filed(self, limit: int) -> Iterator[Page]:
+        yield from self.read(list(islice(self._list(q=f"has:userlabels {gmail.RECEIVED}"), limit)))
+
+    def check(self) -> str:
+        return f"{self.profile()['emailAddress']} over REST"
+
+    def profile(self) -> dict[str, Any]:
+        return dict(self.api.call(self.users.getProfile(userId="me")))
+
+    def history(self, start: str) -> History | None:
+        """What happened since `start`, or None if Gmail has forgotten that far back."""
+        history = History(start)
+        kinds = ["messageAdded", "labelAdded", "labelRemoved"]
+        arguments = {"startHistoryId": start, "historyTypes": kinds, "maxResults": 500}
+        try:
+            for page in self.api.pages(self.users.history().list, userId="me", **arguments):
+                history.id = page["historyId"]
+                for record in page.get("history", ()):
+                    _take(record, history)
+        except Rejected as error:
+            if error.status != 404:
+                raise
+            return None
+        return history
+
+    def current_labels(self, keys: Sequence[str]) -> dict[str, frozenset[str] | None]:
+        """None for a message that is gone. One that fails to load is left out."""
+        self.labels.refresh()
+        return {
+            key: None
+            if isinstance(reply, Rejected)
+            else self.labels.names(reply.get("labelIds", ()))
+            for key, reply in self._get(keys, "minimal").items()
+        }
+
+    def _sightings(self, history: History) -> list[Sighting]:
+        changes = [change for labels in history.labels.values() for change in labels.items()]
+        if any(not on and not id.isupper() for id, on in changes):
+            self.labels.refresh()  # Deleting a whole label says nothing about its messages.
+        sightings = [
+            Sighting(
+                key,
+                self.labels.names(id for id, on in labels.items() if on),
+                self.labels.names(id for id, on in labels.items() if not on),
+            )
+            for key, labels in history.labels.items()
+        ]
+        return [sighting for sighting in sightings if sighting.present or sighting.absent]
+
+    def _recent(self, at: Cursor) -> list[str]:
+        since = Selection(at.started - RECENT_SECONDS)
+        keys = list(self._list(q=gmail.query_for(since), labelIds=["INBOX"]))
+        newest = islice(self._list(q=gmail.RECEIVED, labelIds=["INBOX"]), QUIET_FLOOR)
+        return (keys or list(newest))[::-1]
+
+    def _resync(self, at: Cursor) -> tuple[list[str], list[Sighting]]:
+        keys = self.search(Selection(max(at.started - 1, (at.synced or 0) - gmail.RESYNC_OVERLAP)))
+        found = self.current_labels([row["key"] for row in self.records.watched(MAX_RESYNC_CHECKS)])
+        every = frozenset(self.labels.by_id.values())
+        return keys, [Sighting(key, on, every - on) for key, on in found.items() if on is not None]
+
+    def _read(self, keys: Sequence[str], unread: list[str]) -> Iterator[Page]:
+        large: set[str] = set()
+        if len(keys) >= BATCH_SIZE // 5:
+            large = set(islice(self._list(q=f"larger:{LARGE_BYTES}"), max(len(keys), 500)))
+        for number, page in enumerate(chunks(keys, PAGE_SIZE), 1):
+            found: dict[str, Arrival | None] = {}
+            small = [key for key in page if key not in large]
+            for batch in [*chunks(small, BATCH_SIZE), *([key] for key in page if key in large)]:
+                found |= {key: self._arrival(key, m) for key, m in self._get(batch, "raw").items()}
+            unread += [key for key in page if key not in found]
+            arrivals = [arrival for key in page if (arrival := found.get(key))]
+            yield Page(arrivals, progress=min(1, number * PAGE_SIZE / len(keys)))
+
+    def _arrival(self, key: str, message: Any) -> Arrival | None:
+        if isinstance(message, Rejected):
+            return gmail.unread(key, message)
+        if not gmail.is_received(message):
+            return None
+        return gmail.placed(gmail.from_raw(message), message, self.labels)
+
+    def _get(self, keys: Sequence[str], format: str) -> dict[str, Any]:
+        get = self.messages.get
+        return self.api.batch({key: get(userId="me", id=key, format=format) for key in keys})
+
+    def _list(self, **arguments: Any) -> Iterator[str]:
+        for page in self.api.pages(self.messages.list, userId="me", maxResults=500, **arguments):
+            yield from (message["id"] for message in page.get("messages", ()))
+
+    def _list_labels(self) -> dict[str, str]:
+        labels = self.api.call(self.users.labels().list(userId="me")).get("labels", ())
+        return {label["id"]: label["name"] for label in labels if label.get("type") != "system"}
+
+
+def _take(record: dict[str, Any], history: History) -> None:
+    for added in record.get("messagesAdded", ()):
+        if gmail.is_received(added["message"]):
+            history.new.append(added["message"]["id"])
+    for kind, on in (("labelsRemoved", False), ("labelsAdded", True)):
+        for change in record.get(kind, ()):
+            key, ids = change["message"]["id"], change.get("labelIds", ())
+            history.labels[key] |= dict.fromkeys(ids, on)
+            if not on and "SPAM" in ids:  # The owner fetched it out of spam.
+                history.new.append(key)

@@ -1,0 +1,1 @@
+"""Reaching Google: sign-in, tokens, the REST client and the MCP servers."""

@@ -1,0 +1,60 @@
+"""Setting keywords on IMAP messages."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from sai.errors import SaiError
+from sai.mail.imap_session import UIDS_PER_COMMAND, ImapSession
+from sai.mail.label_names import imap_problem, keyword
+from sai.mail.mailbox import LabelChange
+from sai.mail.records import Records, chunks
+from sai.mail.writers.changes import confirmed, grouped
+
+
+class ImapLabeller:
+    def __init__(self, session: ImapSession, records: Records) -> None:
+        self.session, self.records = session, records
+
+    def relabel(self, changes: Sequence[LabelChange]) -> Mapping[str, bool]:
+        self.records.claim(self.session.address.account)
+        with self.session as folder:
+            self._require_keywords()
+            for (add, remove), keys in grouped(changes).items():
+                for uids in chunks(folder.uids(keys), UIDS_PER_COMMAND):
+                    folder.do(partial(_store, uids, _keywords(add), _keywords(remove)))
+            return confirmed(changes, self._labels([change.key for change in changes]))
+
+    def labels(self, keys: Sequence[str]) -> Mapping[str, frozenset[str] | None]:
+        self.records.claim(self.session.address.account)
+        with self.session:
+            return self._labels(keys)
+
+    def check(self) -> None:
+        with self.session:
+            self._require_keywords()
+
+    def _labels(self, keys: Sequence[str]) -> dict[str, frozenset[str] | None]:
+        return {**dict.fromkeys(keys), **self.session.labels(self.session.uids(keys))}
+
+    def _require_keywords(self) -> None:
+        allowed = self.session.state.get(b"PERMANENTFLAGS")
+        if allowed is not None and b"\\*" not in allowed:
+            raise SaiError(
+                f"{self.session.address.account} does not keep new keywords, so SAI cannot label "
+                "there. Use a folder and a provider that do; docs/imap.md names some."
+            )
+
+
+def _keywords(labels: Sequence[str]) -> list[str]:
+    for label in labels:
+        if problem := imap_problem(label):
+            raise SaiError(f"The label '{label}' cannot be used: {problem}. Rename it.")
+    return [keyword(label) for label in labels]
+
+
+def _store(uids: Sequence[int], add: list[str], remove: list[str], client: Any) -> None:
+    if add:
+        client.add_flags(uids, add, silent=True)
+    if remove:
+        client.remove_flags(uids, remove, silent=True)

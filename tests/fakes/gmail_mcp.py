@@ -1,0 +1,165 @@
+"""Google's Gmail MCP server, as second-hand reports describe it."""
+
+import base64
+import json
+import time
+from collections import Counter, defaultdict
+from datetime import datetime
+from email.utils import getaddresses, parseaddr
+from zoneinfo import ZoneInfo
+
+from tests.fakes.gmail import SYSTEM, GoogleError
+
+CHOICES = ["ALLOW_ONCE", "ALLOW_TOOL_ALWAYS", "DENY_ONCE"]
+_META = "io.modelcontextprotocol/"
+
+
+class McpApi:
+    """A tool is served by the method of its name, if the token has one of its `scopes`."""
+
+    def __init__(self, google):
+        self.google, self.gmail = google, google.gmail
+        reads = ("search_threads", "get_thread", "get_message", "list_labels")
+        self.scopes = dict.fromkeys(reads, ("gmail.readonly", "gmail.modify"))
+        self.scopes |= dict.fromkeys(("create_label", "update_message_labels"), ("gmail.modify",))
+        self.units_per_day = 5_000
+        self.spent = Counter()
+        self.page_size = 50
+        self.empty_pages = False
+        self.ignore_writes = False
+        self.needs_approval = set()
+        self.answers = []
+        self._replies = 0
+
+    def serve(self, headers, body, scopes):
+        request = json.loads(body)
+        call, tool = request["params"], request["params"]["name"]
+        assert (headers["Mcp-Method"], headers["Mcp-Name"]) == (request["method"], tool)
+        assert headers["MCP-Protocol-Version"] == call["_meta"][f"{_META}protocolVersion"]
+        assert "form" in call["_meta"][f"{_META}clientCapabilities"]["elicitation"]
+        assert {"application/json", "text/event-stream"} <= set(headers["Accept"].split(", "))
+        if not {scope.rpartition("/")[2] for scope in scopes} & set(self.scopes[tool]):
+            raise GoogleError(403, "Request had insufficient authentication scopes.")
+        day = datetime.fromtimestamp(time.time(), ZoneInfo("America/Los_Angeles")).date()
+        self.spent[day] += 10 if tool == "search_threads" else 1
+        over = self.spent[day] > self.units_per_day
+        result = (
+            _error("Quota exceeded for Daily Free Requests") if over else self._call(tool, call)
+        )
+        reply = json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result})
+        self._replies += 1
+        if over or self._replies % 2:
+            return 429 if over else 200, "application/json", reply.encode()
+        note = json.dumps({"jsonrpc": "2.0", "method": "notifications/progress"})
+        return 200, "text/event-stream", f"data: {note}\r\n\r\ndata: {reply}\r\n\r\n".encode()
+
+    def search_threads(self, query="", pageSize=20, pageToken="0", view="THREAD_VIEW_MINIMAL"):
+        assert pageSize <= 50
+        if pageToken.startswith("empty"):
+            return {"nextPageToken": pageToken.removeprefix("empty")}
+        found, threads = self.gmail.search(query), self._threads()
+        ids = list(dict.fromkeys(m.thread for m in found if not m.withheld))
+        end = int(pageToken) + min(pageSize, self.page_size)
+        format = view.removeprefix("THREAD_VIEW_")
+        page = {
+            "threads": [
+                {
+                    "id": id,
+                    "messageCount": len(threads[id]),
+                    "messages": [self._show(message, format) for message in threads[id][:5]],
+                }
+                for id in ids[int(pageToken) : end]
+            ]
+        }
+        if end < len(ids):
+            page["nextPageToken"] = f"empty{end}" if self.empty_pages else str(end)
+        elif omitted := Counter(message.withheld for message in found if message.withheld):
+            counts = [{"reason": reason, "omittedCount": n} for reason, n in omitted.items()]
+            page["omittedContent"] = {"omittedReasonCounts": counts}
+        return {name: value for name, value in page.items() if value}
+
+    def get_thread(self, threadId, messageFormat="FULL_CONTENT"):
+        assert messageFormat != "RAW"
+        if not (messages := self._threads()[threadId]):
+            raise GoogleError(404, "Requested entity was not found.")
+        return {"id": threadId, "messages": [self._show(m, messageFormat) for m in messages]}
+
+    def get_message(self, messageId, messageFormat="FULL_CONTENT"):
+        return self._show(self.gmail.message(messageId), messageFormat)
+
+    def list_labels(self):
+        return {
+            "labels": [
+                {"labelId": id, "name": name, "labelType": "SYSTEM" if id in SYSTEM else "USER"}
+                for id, name in self.gmail.labels.items()
+            ]
+        }
+
+    def create_label(self, displayName):
+        return {"labelId": self.gmail.create_label(displayName), "name": displayName}
+
+    def update_message_labels(self, messageId, addLabelIds=(), removeLabelIds=()):
+        assert addLabelIds or removeLabelIds
+        if not self.ignore_writes:
+            self.gmail.modify(messageId, addLabelIds, removeLabelIds)
+        return {"messageId": messageId, "labelIds": sorted(self.gmail.message(messageId).labels)}
+
+    def _call(self, tool, call):
+        if tool in self.needs_approval:
+            if "inputResponses" not in call:
+                return _form(tool)
+            assert call["requestState"] == f"state of {tool}"
+            choice = call["inputResponses"]["approval_choice"]["content"]["approval_choice"]
+            self.answers.append(choice)
+            if choice == "DENY_ONCE":
+                return _error("Denied", details=[{"reason": "UserDeniedAction"}])
+            if choice == "ALLOW_TOOL_ALWAYS":
+                self.needs_approval.remove(tool)
+        self.google.called(tool, call["arguments"].get("messageId"))
+        try:
+            content = getattr(self, tool)(**call["arguments"])
+        except GoogleError as error:
+            return _error(error.body["error"]["message"])
+        return {"resultType": "complete", "structuredContent": content}
+
+    def _threads(self):
+        threads = defaultdict(list)
+        for message in sorted(self.gmail.messages.values(), key=lambda message: message.at):
+            if not message.withheld and not message.labels & {"DRAFT", "SPAM"}:
+                threads[message.thread].append(message)
+        return threads
+
+    def _show(self, message, format):
+        shown = message.summary() | {"internalDate": str(int(message.at * 1000))}
+        if format == "RAW":
+            if b"Content-Disposition: attachment" in message.raw:
+                raise GoogleError(400, "RAW is not available for messages with attachments.")
+            shown["raw"] = base64.urlsafe_b64encode(message.raw).decode()
+        elif format != "METADATA_ONLY":
+            mail = message.parsed
+            name, sender = parseaddr(mail["From"])
+            shown |= {
+                "sender": sender,
+                "addressDisplayNames": [{"emailAddress": sender, "displayName": name}],
+                "toRecipients": [address for _, address in getaddresses(mail.get_all("To", []))],
+                "subject": mail["Subject"],
+            }
+            for kind, field in (("plain", "plaintextBody"), ("html", "htmlBody")):
+                if format != "MINIMAL" and (body := mail.get_body([kind])):
+                    shown[field] = body.get_content()
+        return shown
+
+
+def _error(text, **details):
+    meta = {"_meta": {"google.com/error": details}} if details else {}
+    return {"isError": True, "content": [{"type": "text", "text": text}], **meta}
+
+
+def _form(tool):
+    schema = {"type": "object", "properties": {"approval_choice": {"enum": CHOICES}}}
+    form = {"mode": "form", "message": f"Allow this app to use {tool}?", "requestedSchema": schema}
+    return {
+        "resultType": "input_required",
+        "requestState": f"state of {tool}",
+        "inputRequests": {"approval_choice": {"method": "elicitation/create", "params": form}},
+    }

@@ -1,0 +1,68 @@
+import time
+
+import pytest
+import time_machine
+
+from tests.fakes.gmail_server import FakeGoogle
+from tests.live.accounts import EmulatorAccount, GmailAccount, ImapAccount
+from tests.real.dovecot import PASSWORD, running_dovecot
+from tests.real.gmail_emulator import running_emulator
+
+REAL = pytest.mark.real
+
+
+@pytest.fixture(autouse=True)
+def clock(monkeypatch):
+    """Waiting moves the clock and takes no time."""
+    with time_machine.travel(time.time()) as traveller:
+        monkeypatch.setattr(time, "sleep", traveller.shift)
+        yield traveller
+
+
+@pytest.fixture
+def google(monkeypatch):
+    with FakeGoogle() as fake:
+        monkeypatch.setenv("SAI_GOOGLE_URL", fake.url)
+        yield fake
+
+
+@pytest.fixture(scope="session")
+def dovecot():
+    with running_dovecot() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def plain_dovecot():
+    with running_dovecot("imap_capability = IMAP4rev1 UIDPLUS\n") as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def emulator():
+    with running_emulator() as server:
+        yield server
+
+
+@pytest.fixture(
+    params=[
+        "rest",
+        "mcp",
+        pytest.param("emulator", marks=REAL),
+        pytest.param("dovecot", marks=REAL),
+        pytest.param("plain_dovecot", marks=REAL),
+    ]
+)
+def account(request, home, monkeypatch):
+    """An empty mailbox on each transport, with SAI signed in."""
+    if request.param.endswith("dovecot"):
+        monkeypatch.setenv("SAI_IMAP_PASSWORD", PASSWORD)
+        imap = ImapAccount(request.getfixturevalue(request.param))
+        request.addfinalizer(imap.client.shutdown)
+        return imap
+    google = request.getfixturevalue("google")
+    google.sign_in(home, "mcp" if request.param == "mcp" else "rest")
+    if request.param == "emulator":
+        google.rest = request.getfixturevalue("emulator")
+        return EmulatorAccount(google.rest)
+    return GmailAccount(google, request.param)
