@@ -17,3 +17,11 @@ class Invalid(SaiError):
     def __init__(self, problems: Iterable[str]) -> None:
         self.problems = list(problems)
         super().__init__("\n".join(self.problems))
+
+
+class Halt(SaiError):
+    """A guarantee cannot be kept. All work stops; nothing may turn this into an abstention."""
+
+
+class Unverified(Halt):
+    """A release, or something that it pins, is not what was approved."""

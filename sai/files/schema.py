@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Iterator
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails
@@ -41,6 +41,9 @@ AnyCase = BeforeValidator(_lower)
 """For `Annotated[Literal[...], AnyCase]`: the value may be typed in any letter case."""
 
 Lower = Annotated[str, AnyCase]
+
+Version = Annotated[Literal["1"], BeforeValidator(str)]
+"""A file's format, with or without quotes."""
 
 OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 """For `Annotated[list[...], OneOrMore]`: a single value needs no brackets."""

@@ -140,13 +140,14 @@ class _Builder:
     def mapping(self, location: Location) -> dict[str, Any]:
         entries: dict[str, Any] = {}
         while not isinstance(event := self.next(), yaml.MappingEndEvent):
+            line = event.start_mark.line + 1
             if not isinstance(event, yaml.ScalarEvent):
                 raise self.problem(event, "a key must be plain text. Put it in quotes.")
             place = (*location, event.value.lower())
             if event.value in entries:
                 first = self.lines[place]
                 raise self.problem(event, f"'{event.value}' repeats line {first}. Keep one.")
-            self.lines[place] = event.start_mark.line + 1
+            self.lines[place] = line
             entries[event.value] = self.value(self.next(), place)
         if isinstance(entries.get("<<"), dict):
             return {**entries.pop("<<"), **entries}

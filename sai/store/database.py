@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from sai.errors import SaiError
 
@@ -34,8 +34,7 @@ class Database:
             # What is purged or forgotten must not linger in free pages.
             connection.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
             self._local.connection = connection
-        connection = self._local.connection
-        return connection
+        return cast(sqlite3.Connection, self._local.connection)
 
     def execute(self, sql: str, parameters: Parameters = ()) -> sqlite3.Cursor:
         return self.connection.execute(sql, parameters)

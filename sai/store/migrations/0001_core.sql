@@ -5,6 +5,7 @@ CREATE TABLE activations (
     id INTEGER PRIMARY KEY,
     release TEXT NOT NULL,
     public_digest TEXT NOT NULL,
+    pins TEXT NOT NULL,
     reason TEXT NOT NULL,
     at REAL NOT NULL,
     rolled_back_at REAL
@@ -151,8 +152,9 @@ CREATE TABLE effects (
     target TEXT NOT NULL,
     args TEXT NOT NULL,
     needs_approval INTEGER NOT NULL,
+    digest TEXT NOT NULL,
     approved_digest TEXT,
-    -- queued, waiting, started, done, failed, unknown, denied, rejected, cancelled
+    -- queued, waiting, approved, started, done, failed, unknown, denied, rejected, cancelled
     state TEXT NOT NULL,
     reason TEXT,
     result TEXT,
@@ -168,4 +170,23 @@ CREATE TABLE file_labels (
     key TEXT NOT NULL,
     label TEXT NOT NULL,
     PRIMARY KEY (mailbox, key, label)
+) WITHOUT ROWID;
+
+-- Something that is wrong now. The owner hears of it once, and once more when it is over.
+CREATE TABLE alerts (
+    key TEXT PRIMARY KEY,
+    message TEXT NOT NULL,
+    repair TEXT NOT NULL,
+    at REAL NOT NULL
+) WITHOUT ROWID;
+
+-- Words for the owner. Each channel passes on those that it has not passed on yet.
+CREATE TABLE notices (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    text TEXT NOT NULL,
+    at REAL NOT NULL
+);
+CREATE TABLE notices_told (
+    channel TEXT PRIMARY KEY,
+    notice INTEGER NOT NULL
 ) WITHOUT ROWID;

@@ -1,0 +1,5 @@
+# What SAI itself may do, outside any skill.
+version: 1
+rules:
+  - action: notify.desktop
+    mode: allow

@@ -1,0 +1,149 @@
+"""A candidate release, checked and evaluated. Planning changes nothing."""
+
+import difflib
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from sai.apply.validate import validate
+from sai.errors import Invalid, Unverified
+from sai.evals.report import Blocker, Report
+from sai.evals.suite import evaluate_change
+from sai.home import Home
+from sai.mail.sources import MAILBOXES
+from sai.overlay import edits
+from sai.overlay.history import Activation, activations, active_release, current_activation
+from sai.overlay.layers import private_layer, public_layer
+from sai.overlay.release import Release, load_release
+from sai.policy.rules import policy_path
+from sai.skills.loader import Skill, load_folder
+from sai.store.blobs import read_blob
+
+
+@dataclass(frozen=True)
+class Change:
+    """What SAI itself would alter, on top of the active release."""
+
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    """Whole files by path. They are written into the overlay too."""
+    pins: Mapping[str, str | None] = field(default_factory=dict)
+    """Digests of stored blobs by name; None removes a pin."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    after: Activation | None
+    """The activation that the plan was made on. It holds only while that one is active."""
+    base: Release | None
+    """None for the first release, or if the active one is damaged."""
+    candidate: Release
+    public_digest: str
+    reports: Sequence[Report]
+    notices: Sequence[str]
+    change: Change = field(default_factory=Change)
+    shadows: Collection[str] = ()
+    """The private files that replace a public one."""
+
+    @property
+    def changes_nothing(self) -> bool:
+        return self.base is not None and self.base.digest == self.candidate.digest
+
+    def blockers(self, accepted: Collection[str] = ()) -> list[Blocker]:
+        return [blocker for report in self.reports for blocker in report.blockers(accepted)]
+
+    def changed_files(self) -> dict[str, str]:
+        """`added`, `changed` or `removed`, by path."""
+        return _differences(self.base.files if self.base else {}, self.candidate.files)
+
+    def changed_pins(self) -> dict[str, str]:
+        return _differences(self.base.pins if self.base else {}, self.candidate.pins)
+
+    def diff(self) -> Iterator[str]:
+        """The lines of a unified diff."""
+        for path in self.changed_files():
+            old, new = (
+                (release.files.get(path, b"") if release else b"").decode("utf-8-sig", "replace")
+                for release in (self.base, self.candidate)
+            )
+            yield from difflib.unified_diff(
+                old.splitlines(), new.splitlines(), path, path, n=1, lineterm=""
+            )
+
+
+def plan_overlay(home: Home) -> Plan:
+    """The public layer with the overlay as it stands, hand edits included."""
+    public = public_layer()
+    with home.lock("release").wait():
+        notices = edits.finish(home)
+        private = private_layer(home.overlay)
+        after = next(iter(activations(home)), None)
+    base = None
+    try:
+        base = load_release(home, after.release) if after else None
+    except Unverified:
+        notices.append("The active release is damaged, so there is nothing to compare with.")
+    pins = dict(after.pins) if after else {}
+    for name in [name for name, digest in pins.items() if read_blob(home.db, digest) is None]:
+        notices.append(f"The pinned {name} is damaged, and is left out.")
+        del pins[name]
+        base = base and base.changed({}, {name: None})
+    candidate = Release.of(public, private, pins)
+    skills, more = validate(home, candidate)
+    return Plan(
+        after,
+        base if not after or not base or base.digest == after.release else None,
+        candidate,
+        Release(public).digest,
+        _evaluate(home, base, candidate, skills),
+        notices + more,
+        shadows=public.keys() & private.keys(),
+    )
+
+
+def plan_change(home: Home, change: Change, *, evaluate: bool = True) -> Plan:
+    """Exactly this change, without any hand edits that are not applied yet.
+
+    Only a disconnect or a purge may skip the evals: nothing stands between the owner and privacy.
+    """
+    with home.lock("release").wait():
+        after, base = current_activation(home), active_release(home)
+    candidate = base.changed(change.files, change.pins)
+    skills, _ = validate(home, candidate)
+    reports = _evaluate(home, base, candidate, skills) if evaluate else []
+    return Plan(after, base, candidate, after.public_digest, reports, [], change)
+
+
+def _evaluate(
+    home: Home, base: Release | None, candidate: Release, skills: list[Skill]
+) -> list[Report]:
+    return [
+        evaluate_change(home, skill, _same_skill_in(base, skill))
+        for skill in skills
+        if base is None or _is_touched(skill, skills, base, candidate)
+    ]
+
+
+def _same_skill_in(release: Release | None, skill: Skill) -> Skill | None:
+    try:
+        return load_folder(release, skill.folder) if release else None
+    except Invalid:
+        return None
+
+
+def _is_touched(skill: Skill, skills: list[Skill], base: Release, candidate: Release) -> bool:
+    """Whether anything changed that is not plainly another skill's."""
+    others = [other for other in skills if other is not skill]
+    read = {row.path for _, rows in skill.datasets for row in rows[:1]}
+    foreign = (MAILBOXES, *(p for it in others for p in (f"{it.folder}/", policy_path(it.id))))
+    files = _differences(base.files, candidate.files)
+    pins = _differences(base.pins, candidate.pins)
+    return any(path in read or not path.startswith(foreign) for path in files) or any(
+        name.startswith(f"{skill.id}/") for name in pins
+    )
+
+
+def _differences(old: Mapping[str, object], new: Mapping[str, object]) -> dict[str, str]:
+    return {
+        name: "added" if name not in old else "removed" if name not in new else "changed"
+        for name in sorted(old.keys() | new.keys())
+        if old.get(name) != new.get(name)
+    }

@@ -1,0 +1,61 @@
+"""Checking every file of a candidate, and reporting all problems at once."""
+
+import pkgutil
+from collections.abc import Iterator
+
+from sai.errors import Invalid
+from sai.evals.datasets import load_datasets
+from sai.files.schema import did_you_mean
+from sai.files.yaml_file import parse_yaml
+from sai.home import Home
+from sai.overlay.layers import FOLDERS
+from sai.overlay.release import Release
+from sai.policy.rules import policy_path, read_policy
+from sai.skills.loader import ENABLED, EnabledFile, Skill, collecting, load_skills, skill_folders
+from sai.skills.validation import manifest_notices
+
+# Each takes a release's files and raises `Invalid`. By name, since some stand in higher layers.
+SETTINGS_READERS = ["sai.mail.sources:read_sources"]
+
+
+def validate(home: Home, release: Release) -> tuple[list[Skill], list[str]]:
+    """The enabled skills, and notices that do not block."""
+    problems = [
+        f"{path}: SAI reads only the ending .yaml. Rename it."
+        for path in sorted(release.private)
+        if path.endswith(".yml") and path.startswith(FOLDERS)
+    ]
+    for reader in SETTINGS_READERS:
+        with collecting(problems):
+            pkgutil.resolve_name(reader)(release.files)
+    for path in release.files:
+        name = path.removeprefix("config/policies/").removesuffix(".yaml")
+        if path == policy_path(name):
+            with collecting(problems):
+                read_policy(release, name)
+    skills = []
+    with collecting(problems):
+        problems += _unknown_skills(release)
+        skills = load_skills(release)
+    for skill in skills:
+        with collecting(problems):
+            skill.cascade(skill.recording_gate(home), "eval")
+            load_datasets(home, skill, {spec.kind for spec, _ in skill.datasets} - {"canaries"})
+    if problems:
+        raise Invalid(problems)
+    notices = [notice for it in skills for notice in manifest_notices(it.manifest, it.file)]
+    return skills, notices + list(_misplaced(release))
+
+
+def _unknown_skills(release: Release) -> Iterator[str]:
+    file = parse_yaml(ENABLED, release.files.get(ENABLED, b""))
+    known = [folder.removeprefix("skills/") for folder in skill_folders(release.files)]
+    for index, name in enumerate(file.validate(EnabledFile).enabled):
+        if name not in known:
+            yield f"{file.where('enabled', index)}: no skill '{name}'. {did_you_mean(name, known)}"
+
+
+def _misplaced(release: Release) -> Iterator[str]:
+    for path in sorted(release.private):
+        if path.endswith((".yaml", ".jsonl")) and path.partition("/")[0] not in FOLDERS:
+            yield f"{path}: nothing reads it; SAI looks in {', '.join(FOLDERS)}."

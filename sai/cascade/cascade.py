@@ -1,0 +1,84 @@
+"""The one cascade: tiers are asked cheapest first, and the first confident answer ends it."""
+
+import pkgutil
+import sqlite3
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from sai.cascade.tier import Answer, Context, Decision, Tier, TierSpec
+from sai.errors import Halt, Unavailable
+
+# By name, so that a tier's libraries load only for a skill that has it.
+TIERS = {
+    "rules": "sai.cascade.rules:RulesTier",
+    "classifier": "sai.cascade.classifier:ClassifierTier",
+    "local_llm": "sai.cascade.llm:LlmTier",
+    "cloud_llm": "sai.cascade.llm:LlmTier",
+    "human": "sai.cascade.human:HumanTier",
+}
+
+
+class Cascade:
+    def __init__(
+        self,
+        context: Context,
+        kinds: Collection[str] | None = None,
+        custom: Mapping[str, Tier] | None = None,
+    ) -> None:
+        """`kinds` keeps only such tiers. `custom` holds a skill's own tiers by id."""
+        self.context = context
+        self.tiers: list[tuple[TierSpec, Tier]] = [
+            (spec, (custom or {}).get(spec.tier_id) or _build(spec, context))
+            for spec in context.tiers
+            if kinds is None or spec.kind in kinds
+        ]
+
+    def decide(self, decisions: Sequence[Decision]) -> None:
+        for spec, tier in self.tiers:
+            reviews = spec.kind == "second_opinion"
+            due = [it for it in decisions if not it.problem and bool(it.answer) == reviews]
+            for decision, answer in zip(due, _ask(tier, due), strict=True):
+                step = replace(self._checked(spec, answer), tier=spec.tier_id, kind=spec.kind)
+                decision.steps.append(step)
+                if step.status == "answered" and not reviews:
+                    decision.answer = step
+                elif step.status != "answered" and reviews:
+                    decision.answer = None  # without a clear yes, the answer does not stand
+
+    def _checked(self, spec: TierSpec, answer: Answer) -> Answer:
+        """Whatever a tier claims, only a known bucket with enough confidence is an answer."""
+        if answer.status != "answered":
+            return answer
+        if answer.label is not None and spec.kind != "second_opinion":
+            label = self.context.taxonomy.find(answer.label)
+            if label is None:
+                return replace(answer, status="failed", label=None, reason="named no known bucket")
+            if label != answer.label:
+                answer = replace(answer, label=label)
+        if answer.confidence is None or not 0 <= answer.confidence <= 1:
+            return replace(answer, status="failed", confidence=None, reason="gave no confidence")
+        if answer.confidence < spec.confidence_threshold:
+            doubt = f"confidence {answer.confidence:.2f} is below {spec.confidence_threshold:.2f}"
+            return replace(answer, status="abstained", reason=doubt)
+        return answer
+
+
+def _build(spec: TierSpec, context: Context) -> Tier:
+    tier: Tier = pkgutil.resolve_name(TIERS[spec.kind])(spec, context)
+    return tier
+
+
+def _ask(tier: Tier, decisions: Sequence[Decision]) -> Sequence[Answer]:
+    """A tier that fails abstains with its reason, and one bad item does not spoil its batch."""
+    if not decisions:
+        return []
+    try:
+        return tier.answer(decisions)
+    except (Halt, sqlite3.Error):
+        raise
+    except Unavailable as error:
+        return [Answer("deferred", str(error))] * len(decisions)
+    except Exception as error:
+        if len(decisions) == 1:
+            return [Answer("crashed", f"{type(error).__name__}: {error}")]
+        return [answer for decision in decisions for answer in _ask(tier, [decision])]

@@ -1,0 +1,125 @@
+"""One rule: its conditions, how specific they are, and a skill's `rules.yaml`."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
+
+from sai.cascade.words import Text, normalise
+from sai.files.addresses import Address, Domain
+from sai.files.schema import Lower, Strict, Version
+from sai.items import Item
+
+MAX_RULES = 50_000
+MAX_PHRASE = 300
+ANY_VALUE = "*"
+CONDITIONS = ("address", "list_id", "domain", "recipient", "header", "subject", "body")
+
+
+def _phrase(typed: str) -> str:
+    if not (phrase := normalise(typed)):
+        raise ValueError("is empty; give the words to look for")
+    return phrase
+
+
+def _list_id(typed: str) -> str:
+    return _phrase(typed.rpartition("<")[2].removesuffix(">"))
+
+
+def _header_value(typed: Any) -> Any:
+    return ANY_VALUE if typed is None else str(typed) if isinstance(typed, bool) else typed
+
+
+Phrase = Annotated[str, StringConstraints(max_length=MAX_PHRASE), AfterValidator(_phrase)]
+
+
+class Rule(Strict):
+    """It fires when all of its conditions hold."""
+
+    address: Address | None = None
+    domain: Domain | None = None
+    """The sender's domain, or a parent of it."""
+    list_id: Annotated[str, AfterValidator(_list_id)] | None = None
+    recipient: Address | None = None
+    subject: Phrase | None = None
+    body: Phrase | None = None
+    header: dict[Lower, Annotated[Phrase, BeforeValidator(_header_value)]] | None = None
+    """Words by header name; `*` asks only that the header is there."""
+    bucket: str = Field(min_length=1)
+    note: str = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _single_values(cls, given: Any) -> Any:
+        for key, value in given.items() if isinstance(given, dict) else ():
+            if isinstance(value, list):
+                raise ValueError(f"'{key}' takes one value; write one rule for each")
+            if not value and value != 0 and key.lower() in CONDITIONS:
+                # Read as "no condition", it would silently widen the rule.
+                raise ValueError(f"'{key}' is empty; give it a value (in quotes, if it has a #)")
+        return given
+
+    @model_validator(mode="after")
+    def _has_conditions(self) -> "Rule":
+        if not self.conditions:
+            raise ValueError(f"a rule needs at least one of: {', '.join(CONDITIONS)}")
+        return self
+
+    @property
+    def conditions(self) -> tuple[tuple[str, str], ...]:
+        fields = self.__dict__
+        plain = [(name, fields[name]) for name in CONDITIONS if fields[name] and name != "header"]
+        headers = [(f"header {name}", words) for name, words in (self.header or {}).items()]
+        return (*plain, *sorted(headers))
+
+    @property
+    def name(self) -> str:
+        return " and ".join(f"{kind} '{value}'" for kind, value in self.conditions)
+
+    @property
+    def specificity(self) -> tuple[int, ...]:
+        return (
+            len(self.conditions),
+            bool(self.address),
+            bool(self.list_id),
+            len(self.domain or ""),
+            bool(self.recipient),
+            len(self.header or ()),
+            bool(self.subject),
+            bool(self.body),
+        )
+
+    @property
+    def trusts_sender(self) -> bool:
+        return bool(self.address or self.domain)
+
+    def matches(self, item: Item, subject: Text, body: Text) -> bool:
+        return (
+            (not self.address or item.sender == self.address)
+            and (not self.domain or f".{item.domain}".endswith(f".{self.domain}"))
+            and (not self.list_id or item.list_id == self.list_id)
+            and (not self.recipient or self.recipient in item.recipients)
+            and (not self.subject or subject.holds(self.subject))
+            and (not self.body or body.holds(self.body))
+            and all(
+                name in item.headers
+                and (words == ANY_VALUE or Text(item.headers[name]).holds(words))
+                for name, words in (self.header or {}).items()
+            )
+        )
+
+    def canary_input(self) -> dict[str, Any]:
+        """An input that meets these conditions and no others."""
+        return Item(
+            "",
+            sender=self.address or (f"sai-canary@{self.domain}" if self.domain else ""),
+            list_id=self.list_id or "",
+            recipients=(self.recipient,) if self.recipient else (),
+            subject=self.subject or "",
+            text=self.body or "",
+            headers=self.header or {},
+        ).to_input()
+
+
+class RulesFile(Strict):
+    version: Version = "1"
+    rules: list[Rule] = Field(default=[], max_length=MAX_RULES)

@@ -1,0 +1,140 @@
+"""The rules tier. Rules are indexed, so an item's cost does not grow with their number."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Annotated, NamedTuple
+
+from pydantic import ConfigDict, Field
+
+from sai.cascade.rule import Phrase, Rule, RulesFile
+from sai.cascade.tier import Answer, Context, Decision, TierSpec
+from sai.cascade.words import Text, words_of
+from sai.errors import Invalid, SaiError
+from sai.files.addresses import parent_domains
+from sai.files.schema import OneOrMore, Strict
+from sai.files.yaml_file import parse_yaml
+from sai.items import Item
+
+RULES_FILE = "rules.yaml"
+_NO_MATCH = Answer("abstained", "no rule matches")
+_ALWAYS = ("", "")
+
+
+class RulesConfig(Strict):
+    model_config = ConfigDict(extra="ignore")  # the original's manifests keep notes here
+
+    keyword_map: dict[str, Annotated[list[Phrase], OneOrMore]] = Field(default={})
+    """Words of the text, by bucket."""
+
+
+class PlacedRule(NamedTuple):
+    rule: Rule
+    bucket: str
+    """The bucket's id, however the rule spells it."""
+    where: str
+
+    def __str__(self) -> str:
+        return f"{self.rule.name} → {self.bucket} ({self.where})"
+
+
+def read_rules(spec: TierSpec, context: Context) -> list[PlacedRule]:
+    """The tier's `keyword_map` and, for a skill's first rules tier, its `rules.yaml`."""
+    in_manifest = context.manifest.where("cascade", context.tiers.index(spec), "config")
+    found = [
+        (Rule(body=phrase, bucket=bucket), in_manifest)
+        for bucket, phrases in context.config(spec, RulesConfig).keyword_map.items()
+        for phrase in phrases
+    ]
+    if spec == next(tier for tier in context.tiers if tier.kind == "rules"):
+        path = f"{context.folder}/{RULES_FILE}"
+        file = parse_yaml(path, context.release.files.get(path, b""))
+        rules = file.validate(RulesFile).rules
+        found += [(rule, file.where("rules", index)) for index, rule in enumerate(rules)]
+
+    problems = []
+    placed: dict[object, PlacedRule] = {}
+    for rule, where in found:
+        try:
+            new = PlacedRule(rule, context.taxonomy.resolve(rule.bucket), where)
+        except SaiError as error:
+            problems.append(f"{where}: {error}")
+            continue
+        first = placed.setdefault(rule.conditions, new)
+        if first.bucket != new.bucket:
+            problems.append(f"{where}: sends to {new.bucket} the same mail as {first}. Keep one.")
+    if problems:
+        raise Invalid(problems)
+    return list(placed.values())
+
+
+class RulesTier:
+    def __init__(self, spec: TierSpec, context: Context) -> None:
+        self.rules = read_rules(spec, context)
+        self.index: dict[tuple[str, str], list[PlacedRule]] = defaultdict(list)
+        for placed in self.rules:
+            emptiest = min(_keys(placed.rule), key=lambda key: len(self.index.get(key, ())))
+            self.index[emptiest].append(placed)
+        self.fields = {field for field, _ in self.index}
+
+    def answer(self, decisions: Sequence[Decision]) -> list[Answer]:
+        return [self._answer(decision.item) for decision in decisions]
+
+    def _answer(self, item: Item) -> Answer:
+        matching = self._matching(item)
+        forged = item.sender_check == "fail"
+        usable = [placed for placed in matching if not (forged and placed.rule.trusts_sender)]
+        if not usable and matching:
+            return Answer("abstained", f"the sender may be forged, so {matching[0]} was not used")
+        if not usable:
+            return _NO_MATCH
+        best = max(placed.rule.specificity for placed in usable)
+        winner, *tied = sorted((it for it in usable if it.rule.specificity == best), key=str)
+        for other in tied:
+            if other.bucket != winner.bucket:
+                return Answer("abstained", f"two rules tie and disagree: {winner} and {other}")
+        unverified = winner.rule.trusts_sender and item.sender_check != "pass"
+        return Answer(
+            "answered",
+            f"rule {winner}{'; the sender is unverified' if unverified else ''}",
+            winner.bucket,
+            confidence=1.0,
+            details={"rule": winner.rule.model_dump(exclude_defaults=True)},
+        )
+
+    def _matching(self, item: Item) -> list[PlacedRule]:
+        subject, body = Text(item.subject), Text(item.text)
+        keys = {_ALWAYS, ("address", item.sender), ("list_id", item.list_id)}
+        keys.update(("domain", domain) for domain in parent_domains(item.domain))
+        if "recipient" in self.fields:
+            keys.update(("recipient", address) for address in item.recipients)
+        if "header" in self.fields:
+            keys.update(("header", name) for name in item.headers)
+        texts = {"subject": subject, "body": body}
+        texts |= {
+            f"header {name}": Text(value)
+            for name, value in item.headers.items()
+            if f"header {name}" in self.fields
+        }
+        for field, text in texts.items():
+            if field in self.fields:
+                keys.update((field, word) for word in text.words())
+        return [
+            placed
+            for key in keys & self.index.keys()
+            for placed in self.index[key]
+            if placed.rule.matches(item, subject, body)
+        ]
+
+
+def _keys(rule: Rule) -> Iterator[tuple[str, str]]:
+    """Where the rule may be filed: every item that it matches has each of these keys."""
+    exact = [
+        key for key in rule.conditions if key[0] in ("address", "list_id", "domain", "recipient")
+    ]
+    worded = [
+        (field, word)
+        for field, phrase in rule.conditions
+        if (field, phrase) not in exact
+        for word in sorted(words_of(phrase), key=len, reverse=True)
+    ]
+    yield from exact + worded or [("header", name) for name in rule.header or ()] or [_ALWAYS]

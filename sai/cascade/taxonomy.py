@@ -1,0 +1,87 @@
+"""A skill's buckets, and the ways in which people may type one."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import Field
+
+from sai.errors import Invalid, SaiError
+from sai.files.cases import ABSTAIN
+from sai.files.schema import OneOrMore, Strict, Version, did_you_mean
+from sai.files.yaml_file import parse_yaml
+from sai.items import NONE
+
+MAX_BUCKETS = 2000
+_ONE_LINE = r"^[^\x00-\x1f\x7f]+$"
+
+
+class Bucket(Strict):
+    id: str = Field(alias="bucket", max_length=200, pattern=_ONE_LINE)
+    label: str = Field(default="", max_length=225, pattern=_ONE_LINE)
+    """What the mailbox shows. By default `job_hunt` is labelled `L1/Job Hunt`."""
+    description: str = ""
+    formerly: Annotated[list[str], OneOrMore] = Field(default=[])
+    """Earlier ids, so that rules, cases and verdicts follow a renamed bucket."""
+
+
+class TaxonomyFile(Strict):
+    version: Version = "1"
+    buckets: list[Bucket] = Field(min_length=1, max_length=MAX_BUCKETS)
+
+
+class Taxonomy:
+    """Without buckets it is open: the skill may answer with any text."""
+
+    def __init__(self, buckets: Sequence[Bucket] = ()) -> None:
+        self.buckets = [
+            bucket if bucket.label else bucket.model_copy(update={"label": _label_for(bucket.id)})
+            for bucket in buckets
+        ]
+        self.labels = {bucket.id: bucket.label for bucket in self.buckets}
+        self._ids = {key: bucket.id for bucket in self.buckets for key in _spellings(bucket)}
+
+    def find(self, typed: str) -> str | None:
+        """The bucket's id, or `none`, for its id or label in any case, with or without `L1/`."""
+        if typed in self.labels:
+            return typed
+        key = _key(typed)
+        if key == NONE:
+            return NONE
+        return self._ids.get(key) if self.buckets else typed
+
+    def resolve(self, typed: str) -> str:
+        if (found := self.find(typed)) is None:
+            hint = did_you_mean(_key(typed), [*self.labels, NONE])
+            raise SaiError(f"'{typed}' is not a bucket. {hint}")
+        return found
+
+
+def read_taxonomy(name: str, content: bytes) -> Taxonomy:
+    file = parse_yaml(name, content)
+    taxonomy = Taxonomy(file.validate(TaxonomyFile).buckets)
+    problems = []
+    taken: dict[str, int] = {}
+    for index, bucket in enumerate(taxonomy.buckets):
+        where = file.where("buckets", index)
+        for key in _spellings(bucket):
+            if key in (NONE, ABSTAIN):
+                problems.append(f"{where}: '{key}' is a reserved answer. Choose another name.")
+            elif (first := taken.setdefault(key, index)) != index:
+                other = file.where("buckets", first)
+                problems.append(f"{where}: '{key}' also names the bucket at {other}. Rename one.")
+    if problems:
+        raise Invalid(problems)
+    return taxonomy
+
+
+def _label_for(bucket: str) -> str:
+    return "L1/" + " ".join(word[:1].upper() + word[1:] for word in bucket.split("_") if word)
+
+
+def _spellings(bucket: Bucket) -> set[str]:
+    return {_key(name) for name in (bucket.id, bucket.label, *bucket.formerly)}
+
+
+def _key(typed: str) -> str:
+    name = typed.strip().casefold().removeprefix("l1/").removeprefix("l1:")
+    return "_".join(name.replace("_", " ").split())

@@ -1,0 +1,143 @@
+"""What a tier is given, and what it gives back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal, Protocol
+
+from pydantic import Field
+
+from sai.cascade.taxonomy import Taxonomy
+from sai.files.schema import AnyCase, Strict
+from sai.files.yaml_file import Model, YamlFile
+from sai.home import Home
+from sai.items import Item
+from sai.overlay.release import Release
+from sai.policy.effects import Effect
+from sai.policy.gate import Gate
+
+Kind = Literal[
+    "rules",
+    "classifier",
+    "local_llm",
+    "cloud_llm",
+    "agent",
+    "second_opinion",
+    "human",
+    "rules+llm",
+    "llm",
+]
+Status = Literal[
+    "answered",
+    "abstained",
+    "failed",  # it was asked and gave nothing usable
+    "crashed",  # it raised an error
+    "deferred",  # an outage or a cap: tried again later, and no question for the owner
+    "absent",  # never connected or trained
+    "asked",  # the human tier
+]
+Purpose = Literal["run", "eval", "backfill", "true_north", "reflection"]
+
+
+class TierSpec(Strict):
+    """One entry of a manifest's `cascade`."""
+
+    tier_id: str = Field(min_length=1)
+    kind: Annotated[Kind, AnyCase]
+    config: dict[str, Any] = Field(default={})
+    confidence_threshold: float = Field(default=0.7, ge=0, le=1)
+    cost_cap_per_call_usd: float = Field(default=0.10, ge=0)
+    max_error: float | None = Field(default=None, gt=0, lt=1)
+
+
+class Limits(Strict):
+    """A manifest's `policy`."""
+
+    approval_required: bool = False
+    cost_cap_per_invocation_usd: float = Field(default=0.10, ge=0)
+    iteration_cap: int = Field(default=8, ge=1, le=100)
+    daily_invocation_cap: int = Field(default=100, ge=1)
+    audit_log_path: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    status: Status
+    reason: str = ""
+    """For the owner, in `explain`. It is stored with the decision and never audited."""
+    label: str | None = None
+    """The bucket; on an abstention, the best guess."""
+    confidence: float | None = None
+    cost_usd: float = 0.0
+    output: Any = None
+    """JSON, for skills that extract or draft."""
+    effects: tuple[Effect, ...] = ()
+    """Requested of the gate if this answer stands."""
+    input_digest: str = ""
+    """Of all that a model was or would have been shown. An outage blocks a change only to this."""
+    details: Mapping[str, Any] = field(default_factory=dict)
+    """JSON that the tier wants kept with the decision."""
+    tier: str = ""
+    kind: str = ""
+    """`tier` and `kind` are filled in by the cascade."""
+
+
+@dataclass(slots=True)
+class Decision:
+    """One item's way through the cascade."""
+
+    item: Item
+    mailbox: str = ""
+    key: str = ""
+    steps: list[Answer] = field(default_factory=list)
+    answer: Answer | None = None
+    """The step that settled it."""
+    problem: str | None = None
+    """Why the item could not be read."""
+
+    @property
+    def label(self) -> str | None:
+        return self.answer.label if self.answer else None
+
+    @property
+    def cost_usd(self) -> float:
+        return sum((step.cost_usd for step in self.steps), 0.0)
+
+    @property
+    def state(self) -> Literal["settled", "undecided", "deferred", "set_aside"]:
+        if self.problem:
+            return "set_aside"
+        if self.answer:
+            return "settled"
+        return "deferred" if self.has("deferred") else "undecided"
+
+    def has(self, status: Status) -> bool:
+        return any(step.status == status for step in self.steps)
+
+
+@dataclass(frozen=True)
+class Context:
+    """All that a tier may use. It holds no connector; the outside is reached through the gate."""
+
+    home: Home
+    release: Release
+    skill: str
+    folder: str
+    """The skill's folder in the release, without a final slash."""
+    manifest: YamlFile
+    tiers: Sequence[TierSpec]
+    limits: Limits
+    taxonomy: Taxonomy
+    gate: Gate
+    purpose: Purpose
+
+    def config(self, spec: TierSpec, model: type[Model]) -> Model:
+        """A tier's `config`, checked against its own schema, with file and line in errors."""
+        index = [tier.tier_id for tier in self.tiers].index(spec.tier_id)
+        return self.manifest.validate(model, "cascade", index, "config", value=spec.config)
+
+
+class Tier(Protocol):
+    """Built as `Tier(spec, context)`, which raises `Invalid` for bad settings and calls no one."""
+
+    def answer(self, decisions: Sequence[Decision]) -> Sequence[Answer]:
+        """One answer for each, in order. `decision.steps` holds what cheaper tiers said."""

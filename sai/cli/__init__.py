@@ -1,0 +1,51 @@
+"""The `sai` program. Commands parse, call one function and print."""
+
+import os
+import sqlite3
+import sys
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import typer
+
+from sai.cli.commands import COMMANDS
+from sai.cli.lazy import lazy_group
+from sai.cli.output import warn
+from sai.errors import SaiError
+
+app = lazy_group(COMMANDS, add_completion=True)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"sai {version('sai')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _sai(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Run your AI automations on your own machine, and keep them from regressing."""
+
+
+def main(arguments: Sequence[str] | None = None) -> Any:
+    try:
+        return typer.main.get_command(app)(arguments, prog_name="sai")
+    except SaiError as error:
+        warn(str(error))
+    except sqlite3.Error as error:
+        warn(f"The database cannot be used ({error}). Check the disk's space and try again.")
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        warn(f"{place}{error.strerror or error}. Mend that and try again.")
+    except Exception as error:
+        if os.environ.get("SAI_DEBUG"):
+            raise
+        warn(f"SAI has a fault ({type(error).__name__}: {error}). SAI_DEBUG=1 shows where.")
+    sys.exit(1)

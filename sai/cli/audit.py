@@ -1,0 +1,59 @@
+"""`sai audit verify` and `sai audit show`."""
+
+from itertools import islice
+from typing import Annotated
+
+import typer
+
+from sai.audit.read import newest_rows, verify_log
+from sai.cli.lazy import group
+from sai.cli.output import Json, counted, emit, say, warn
+from sai.home import Home
+from sai.overlay.history import current_activation
+
+app = group("Check or read the audit log.")
+
+_PLUMBING = ("v", "seq", "at", "event", "prev", "hash")
+
+
+@app.command()
+def verify(json: Json = False) -> None:
+    """Find edited, removed and reordered rows, and a cut-off end."""
+    home = Home.from_environment()
+    if not home.audit.files():
+        current_activation(home)
+    found = verify_log(home.audit, expect_rows=True)
+    if json:
+        emit({"intact": not found.problems, **vars(found)})
+    for line in found.notes + found.problems:
+        warn(line)
+    if found.problems:
+        warn("The audit log fails verification. Keep a copy of it, and compare it with a backup.")
+        raise typer.Exit(1)
+    if not json:
+        say(f"The audit log is intact: {counted(found.rows, 'row')}.")
+
+
+@app.command()
+def show(
+    limit: Annotated[int, typer.Option(min=0, metavar="N", help="The last N; 0 for all.")] = 50,
+    event: Annotated[str, typer.Option(help="Only events that start so, such as gate.")] = "",
+    skill: Annotated[str | None, typer.Option(help="Only this skill's.")] = None,
+    run: Annotated[int | None, typer.Option(help="Only this run's.")] = None,
+    json: Json = False,
+) -> None:
+    """Print the newest rows, oldest first."""
+    rows = newest_rows(Home.from_environment().audit, event=event, skill=skill, run=run)
+    for row in reversed(list(islice(rows, limit or None))):
+        if json:
+            emit(row)
+        else:
+            facts = [f"{k}={_short(v)}" for k, v in row.items() if v and k not in _PLUMBING]
+            say(f"{row['seq']} {row['at'][:19]}Z {row['event']} {' '.join(facts)}")
+
+
+def _short(value: object) -> str:
+    if isinstance(value, list) and len(value) > 5:
+        return f"[{len(value)} entries]"
+    text = str(value)
+    return text[:12] if len(text) == 64 and text.isalnum() else text

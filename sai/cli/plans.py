@@ -1,0 +1,66 @@
+"""Showing a plan and asking for the owner's approval, for every command that makes a release."""
+
+from collections.abc import Callable, Collection
+from itertools import islice
+from typing import Annotated
+
+import typer
+
+from sai.apply.activate import activate, refuse_if_blocked
+from sai.apply.plan import Plan
+from sai.cli.output import TERMINAL, confirm, has_terminal, plain, say, table
+from sai.evals.formats import VERDICTS, change_lines, count_rows
+from sai.home import Home
+
+Accept = Annotated[
+    list[str] | None,
+    typer.Option(metavar="CASE_ID", help="Let this edge case get worse. It is audited."),
+]
+MAX_DIFF_LINES = 200
+
+
+def show_plan(plan: Plan, out: Callable[[str], None] = say) -> None:
+    for notice in plan.notices:
+        out(f"Note: {notice}")
+    changed = plan.changed_files()
+    for path, how in changed.items():
+        if plan.base or path in plan.candidate.private:
+            out(f"{how:8}{path}{'  (shadows the public file)' if path in plan.shadows else ''}")
+    for name, how in islice(plan.changed_pins().items(), 20):
+        out(f"{how:8}{name}  (pinned)")
+    if plan.base and changed:
+        lines = list(islice(plan.diff(), MAX_DIFF_LINES + 1))
+        out("\n".join(["", *(line[:300] for line in lines[:MAX_DIFF_LINES])]))
+        if len(lines) > MAX_DIFF_LINES:
+            out("… the diff goes on.")
+    if plan.reports:
+        out("")
+        header = ["skill", "dataset", *(verdict.replace("_", " ") for verdict in VERDICTS)]
+        table(header, count_rows(plan.reports), out)
+    for report in plan.reports:
+        for line in change_lines(report):
+            out(line)
+
+
+def approve_plan(
+    home: Home,
+    plan: Plan,
+    *,
+    yes: bool,
+    reason: str,
+    accept: Collection[str] | None = None,
+    out: Callable[[str], None] = say,
+) -> None:
+    """Show, ask, activate. `--yes` approves the change and never accepts a worse case."""
+    show_plan(plan, out)
+    accepted = set(accept or ())
+    acceptable = {blocker.case_id for blocker in plan.blockers() if blocker.case_id}
+    if not yes and has_terminal() and not plan.blockers(acceptable):
+        for blocker in plan.blockers(accepted):
+            question = plain(f"{blocker.text}\nAccept that this edge case gets worse?")
+            if blocker.case_id and typer.confirm(question, default=False, err=True):
+                accepted.add(blocker.case_id)
+    refuse_if_blocked(plan, accepted)
+    confirm("Activate this release?", yes)
+    activate(home, plan, by=TERMINAL, reason=reason, accepted=accepted)
+    out(f"Release {plan.candidate.digest[:12]} is active.")

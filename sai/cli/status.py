@@ -1,0 +1,43 @@
+"""`sai status`."""
+
+from dataclasses import asdict
+
+import typer
+
+from sai.cli.output import Json, counted, emit, local_time, say, table
+from sai.home import Home
+from sai.status import Status, read_status
+
+
+def status(json: Json = False) -> None:
+    """Show the release, the last runs and what waits for you. Exits with 1 on a problem."""
+    found = read_status(Home.from_environment())
+    if json:
+        emit({"healthy": found.healthy, **asdict(found)})
+    else:
+        _show(found)
+    raise typer.Exit(0 if found.healthy else 1)
+
+
+def _show(found: Status) -> None:
+    say(f"Release  {found.release[:12]}")
+    say(f"Overlay  {found.overlay}")
+    say(f"Audit    {found.audit_log}")
+    if found.asks:
+        about = counted(found.asked_items, "item")
+        say(f"Waiting  {counted(found.asks, 'question')} about {about}: `sai review`")
+    if found.effects_waiting:
+        say(f"Waiting  {counted(found.effects_waiting, 'effect')}: `sai proposals`")
+    if found.skills:
+        say()
+        rows = [
+            (it.skill, local_time(it.last_success), it.backlog, it.set_aside) for it in found.skills
+        ]
+        table(["skill", "last success", "backlog", "set aside"], rows)
+    say()
+    for note in found.notes:
+        say(f"Note: {note}")
+    for problem in found.problems:
+        say(f"Problem: {problem}")
+    if found.healthy:
+        say("Healthy.")

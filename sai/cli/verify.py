@@ -1,0 +1,29 @@
+"""`sai verify` and `sai rollback`."""
+
+from sai.cli.output import TERMINAL, Json, Yes, counted, emit, say, warn
+from sai.home import Home
+from sai.overlay import history
+
+
+def verify(json: Json = False) -> None:
+    """Check every file and pin of the active release against its digest."""
+    release = history.verify(Home.from_environment())
+    if json:
+        emit({"release": release.digest, "verified": True})
+    else:
+        contents = f"{counted(len(release.files), 'file')}, {counted(len(release.pins), 'pin')}"
+        say(f"Release {release.digest[:12]} is intact: {contents}.")
+
+
+def rollback(yes: Yes = False, json: Json = False) -> None:
+    """Return to the release before, without evals and without a question.
+
+    Edits that SAI made in the overlay are reverted; your own stay for you to mend.
+    """
+    release, notes = history.rollback(Home.from_environment(), TERMINAL)
+    for note in notes:
+        warn(note)
+    if json:
+        emit({"release": release.digest})
+    else:
+        say(f"Release {release.digest[:12]} is active again.")

@@ -1,0 +1,119 @@
+"""The five datasets of a skill, gathered from its files, its rules, its pins and the database."""
+
+import json
+import time
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from sai.cascade.rules import RulesTier
+from sai.errors import Invalid, SaiError
+from sai.files.cases import ABSTAIN, Case
+from sai.home import Home
+from sai.overlay.release import read_pinned
+from sai.skills.loader import TAXONOMY_FILE, Row, Skill
+from sai.skills.manifest import Dataset, DatasetKind
+from sai.store.database import Database
+
+REGRESSION: tuple[DatasetKind, ...] = ("canaries", "edge_cases", "workflow")
+"""The datasets that gate every change."""
+
+
+@dataclass(frozen=True)
+class EvalDataset:
+    kind: DatasetKind
+    spec: Dataset
+    cases: list[Case]
+
+
+def load_datasets(
+    home: Home, skill: Skill, kinds: Collection[DatasetKind] = REGRESSION
+) -> list[EvalDataset]:
+    datasets = []
+    problems: list[str] = []
+    for kind in kinds:
+        declared = [(spec, rows) for spec, rows in skill.datasets if spec.kind == kind]
+        spec = declared[0][0] if declared else Dataset(kind=kind, path="")
+        cases = list(_from_files(skill, [row for _, rows in declared for row in rows], problems))
+        cases += _pinned(home, skill, kind)
+        cases += _rule_canaries(home, skill) if kind == "canaries" else _stored(home, skill, kind)
+        newest = {case.case_id: case for case in cases}
+        datasets.append(EvalDataset(kind, spec, list(newest.values())))
+    if problems:
+        raise Invalid(problems)
+    return datasets
+
+
+def case_pin(skill: str, kind: DatasetKind, case_id: str = "") -> str:
+    """The name under which a release pins a case from real mail."""
+    return f"{skill}/{kind}/{case_id}"
+
+
+def append_case(db: Database, skill: str, kind: DatasetKind, case: Case) -> None:
+    """Add to true north or the disagreements. A later case with the same id supersedes it."""
+    db.insert(
+        "cases",
+        skill=skill,
+        dataset=kind,
+        case_id=case.case_id,
+        mailbox=case.mailbox or None,
+        content=case.to_json().decode(),
+        at=time.time(),
+    )
+
+
+def expected_label(case: Case) -> str | None:
+    """The bucket that a case names, as it was typed."""
+    expected = case.expected
+    is_label = isinstance(expected, str) and expected.strip().lower() != ABSTAIN
+    return expected if is_label else None
+
+
+def _from_files(skill: Skill, rows: list[Row], problems: list[str]) -> Iterator[Case]:
+    """A shipped case about a bucket that the owner's taxonomy lacks is left out."""
+    own_taxonomy = f"{skill.folder}/{TAXONOMY_FILE}" in skill.release.private
+    for row in rows:
+        label = None if row.case.given else expected_label(row.case)
+        try:
+            if label is not None:
+                skill.taxonomy.resolve(label)
+            yield row.case
+        except SaiError as error:
+            if row.path in skill.release.private or not own_taxonomy:
+                problems.append(f"{row.path}:{row.line}: {error}")
+
+
+def _pinned(home: Home, skill: Skill, kind: DatasetKind) -> list[Case]:
+    names = [name for name in skill.release.pins if name.startswith(case_pin(skill.id, kind))]
+    return _still_meaningful(skill, [read_pinned(home, skill.release, name) for name in names])
+
+
+def _stored(home: Home, skill: Skill, kind: DatasetKind) -> list[Case]:
+    rows = home.db.all(
+        "SELECT content FROM cases WHERE id IN "
+        "(SELECT max(id) FROM cases WHERE skill = ? AND dataset = ? GROUP BY case_id) ORDER BY id",
+        (skill.id, kind),
+    )
+    return _still_meaningful(skill, [row["content"] for row in rows])
+
+
+def _still_meaningful(skill: Skill, contents: list[bytes]) -> list[Case]:
+    """Without the cases about buckets that the owner has since removed."""
+    cases = [Case.model_validate(json.loads(content)) for content in contents]
+    return [
+        it for it in cases if (label := expected_label(it)) is None or skill.taxonomy.find(label)
+    ]
+
+
+def _rule_canaries(home: Home, skill: Skill) -> list[Case]:
+    cascade = skill.cascade(skill.recording_gate(home), "eval", ["rules"])
+    return [
+        Case(
+            case_id=f"rule: {placed.rule.name}"[:1000],
+            input=placed.rule.canary_input(),
+            expected=placed.bucket,
+            tiers=["rules"],
+        )
+        for _, tier in cascade.tiers
+        if isinstance(tier, RulesTier)
+        for placed in tier.rules
+    ]

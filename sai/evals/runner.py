@@ -1,0 +1,152 @@
+"""The one eval runner: cases go through the real cascade, against a gate that only records."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from sai.cascade.tier import Decision, Purpose
+from sai.errors import Invalid
+from sai.evals.checks import expects_abstention, mismatch
+from sai.evals.datasets import EvalDataset, expected_label
+from sai.files.cases import Case
+from sai.home import Home
+from sai.items import canonical
+from sai.policy.effects import Effect
+from sai.policy.gate import RecordingGate
+from sai.skills.loader import Skill, load_folder
+from sai.skills.outputs import effects_of
+
+Verdict = Literal["pass", "fail", "not_run", "unreachable", "crash"]
+
+
+@dataclass(frozen=True)
+class Result:
+    dataset: str
+    case_id: str
+    verdict: Verdict
+    detail: str = ""
+    expected: str | None = None
+    got: str | None = None
+    """`expected` and `got` are buckets, where the case is about one of the skill's own."""
+    tier: str | None = None
+    cost_usd: float = 0.0
+    hard: bool = False
+    """A miss blocks whatever came before."""
+    asked: tuple[str, ...] = ()
+    """The connected tiers that saw the case."""
+    unreached: tuple[str, ...] = ()
+    """The input digests of the tiers that could not be reached."""
+    inputs: tuple[str, ...] = ()
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.dataset, self.case_id
+
+
+def run_datasets(
+    home: Home, skill: Skill, datasets: Sequence[EvalDataset], purpose: Purpose = "eval"
+) -> list[Result]:
+    """A result for each case, in order."""
+    cases = [(dataset, case) for dataset in datasets for case in dataset.cases]
+    setups: dict[bytes, list[int]] = defaultdict(list)
+    for index, (_, case) in enumerate(cases):
+        setups[canonical([case.given, case.tiers])].append(index)
+    results: dict[int, Result] = {}
+    for indexes in setups.values():
+        ran = _run_alike(home, skill, [cases[index] for index in indexes], purpose)
+        results.update(zip(indexes, ran, strict=True))
+    return [results[index] for index in range(len(cases))]
+
+
+def _run_alike(
+    home: Home, skill: Skill, cases: Sequence[tuple[EvalDataset, Case]], purpose: Purpose
+) -> list[Result]:
+    """Cases that share their `given` files and their `tiers`."""
+    first = cases[0][1]
+    try:
+        skill = _as_given(skill, first)
+        gate = skill.recording_gate(home)
+        cascade = skill.cascade(gate, purpose, first.tiers)
+    except Invalid as error:
+        return [Result(dataset.kind, case.case_id, "crash", str(error)) for dataset, case in cases]
+    if not cascade.tiers:
+        reason = "the skill has no such tier"
+        return [Result(dataset.kind, case.case_id, "not_run", reason) for dataset, case in cases]
+    decisions = [Decision(case.item, case.mailbox) for _, case in cases]
+    requested: list[list[Effect]] = [[] for _ in cases]
+    # Alone, where it matters which case made a tier request an effect.
+    alone = [index for index, (_, case) in enumerate(cases) if case.effects is not None]
+    for index in alone:
+        cascade.decide([decisions[index]])
+        requested[index], gate.requested = gate.requested, []
+    cascade.decide([decision for decision in decisions if not decision.steps])
+    return [
+        _judge(skill, gate, *case, decision, effects + effects_of(skill, decision))
+        for case, decision, effects in zip(cases, decisions, requested, strict=True)
+    ]
+
+
+def _as_given(skill: Skill, case: Case) -> Skill:
+    if not case.given:
+        return skill
+    files = {
+        f"{skill.folder}/{name}": content.encode()
+        if isinstance(content, str)
+        else canonical(content)
+        for name, content in case.given.items()
+    }
+    return load_folder(skill.release.changed(files), skill.folder)
+
+
+def _judge(
+    skill: Skill,
+    gate: RecordingGate,
+    dataset: EvalDataset,
+    case: Case,
+    decision: Decision,
+    effects: Sequence[Effect],
+) -> Result:
+    verdict, detail = _verdict(skill, dataset, case, decision, effects)
+    for effect in effects if verdict == "pass" and dataset.kind == "workflow" else ():
+        if (ruling := gate.ruling(effect)).mode == "deny":
+            verdict, detail = "fail", f"the gate denies {effect.action}: {ruling.reason}"
+    label = None if case.given else expected_label(case)
+    steps = decision.steps
+    return Result(
+        dataset.kind,
+        case.case_id,
+        verdict,
+        detail,
+        expected=skill.taxonomy.find(label) if label else None,
+        got=None if case.given else decision.label,
+        tier=decision.answer.tier if decision.answer else None,
+        cost_usd=decision.cost_usd,
+        hard=dataset.spec.is_hard,
+        asked=tuple(step.tier for step in steps if step.status != "absent"),
+        unreached=tuple(step.input_digest for step in steps if step.status == "deferred"),
+        inputs=tuple(step.input_digest for step in steps if step.input_digest),
+    )
+
+
+def _verdict(
+    skill: Skill, dataset: EvalDataset, case: Case, decision: Decision, effects: Sequence[Effect]
+) -> tuple[Verdict, str]:
+    said = {step.status: f"{step.tier}: {step.reason}" for step in reversed(decision.steps)}
+    if "crashed" in said:
+        return "crash", said["crashed"]
+    if "deferred" in said:
+        return "unreachable", said["deferred"]
+    if not case.asserts_something:
+        return "not_run", "it waits for your verdict"
+    problem = mismatch(case, decision.answer, [it.action for it in effects], skill.taxonomy)
+    if decision.answer:
+        return ("fail", f"{problem} ({said['answered']})") if problem else ("pass", "")
+    if "failed" in said:
+        return "fail", said["failed"]
+    if problem is None:
+        return "pass", ""
+    tests_rules = dataset.kind == "canaries" and not case.tiers and skill.manifest.has_tier("rules")
+    if "absent" in said and not tests_rules and not expects_abstention(case):
+        return "not_run", "it needs a tier that is not connected"
+    return "fail", f"{problem} ({said['abstained']})" if "abstained" in said else problem

@@ -1,0 +1,91 @@
+"""Evaluating a release or a candidate, and keeping the results by release."""
+
+import json
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sai.evals.datasets import REGRESSION, EvalDataset, load_datasets
+from sai.evals.report import Report
+from sai.evals.runner import Result, run_datasets
+from sai.home import Home
+from sai.overlay.history import verify
+from sai.skills.loader import Skill, load_skill, load_skills
+from sai.skills.manifest import DatasetKind
+from sai.store.database import Database
+
+SUITE = "regression"
+_STORED = ("dataset", "case_id", "verdict", "expected", "got", "tier", "cost_usd", "asked")
+
+
+def evaluate_change(home: Home, candidate: Skill, active: Skill | None) -> Report:
+    """Both answer the candidate's cases now, so a baseline is never stale."""
+    datasets = load_datasets(home, candidate)
+    results = run_datasets(home, candidate, datasets)
+    baseline = run_datasets(home, active, datasets) if active else []
+    notes = list(_notes(datasets, load_datasets(home, active) if active else []))
+    edge_cases = datasets[REGRESSION.index("edge_cases")].spec
+    return Report(candidate.id, results, baseline, edge_cases.max_p_r_drop, True, notes)
+
+
+def evaluate_active(
+    home: Home, name: str | None = None, kind: DatasetKind | None = None
+) -> list[Report]:
+    """The regression suite, or one other dataset, beside the release's first such results."""
+    release = verify(home)
+    reports = []
+    for skill in [load_skill(release, name)] if name else load_skills(release):
+        datasets = load_datasets(home, skill, [kind] if kind else REGRESSION)
+        if name or any(dataset.cases for dataset in datasets):
+            suite = kind or SUITE
+            results = run_datasets(home, skill, datasets)
+            baseline = stored_results(home.db, release.digest, skill.id, suite)
+            reports.append(Report(skill.id, results, baseline, notes=_notes(datasets, [])))
+            store_report(home.db, release.digest, reports[-1], suite)
+    return reports
+
+
+def all_passed(reports: Sequence[Report]) -> bool:
+    """A skill none of whose cases can run neither passes nor fails; but something must run."""
+    counted = [report for report in reports if report.ran or not report.results]
+    return bool(counted) and all(report.passed for report in counted)
+
+
+def store_report(db: Database, release: str, report: Report, suite: str = SUITE) -> None:
+    results = [{name: getattr(result, name) for name in _STORED} for result in report.results]
+    db.insert(
+        "eval_runs",
+        release=release,
+        skill=report.skill,
+        suite=suite,
+        passed=report.ran and not replace(report, baseline=()).blockers(),
+        results=json.dumps(results, separators=(",", ":")),
+        at=time.time(),
+    )
+
+
+def stored_results(db: Database, release: str, skill: str, suite: str = SUITE) -> list[Result]:
+    """The first that were kept for the release: those that the owner approved."""
+    stored = db.value(
+        "SELECT results FROM eval_runs WHERE release = ? AND skill = ? AND suite = ? ORDER BY id",
+        (release, skill, suite),
+    )
+    return [Result(**result) for result in json.loads(stored or "[]")]
+
+
+def _notes(datasets: Sequence[EvalDataset], earlier: Sequence[EvalDataset]) -> list[str]:
+    notes = []
+    kept = {(dataset.kind, case.case_id) for dataset in datasets for case in dataset.cases}
+    for dataset in earlier:
+        gone = [case.case_id for case in dataset.cases if (dataset.kind, case.case_id) not in kept]
+        if gone:
+            more = f" and {len(gone) - 5} more" if len(gone) > 5 else ""
+            notes.append(f"No longer among the {dataset.kind}: {', '.join(gone[:5])}{more}.")
+    for dataset in datasets:
+        cap = dataset.spec.cap
+        if dataset.kind == "edge_cases" and cap and len(dataset.cases) > cap:
+            notes.append(
+                f"There are {len(dataset.cases)} edge cases, over the soft cap of {cap}. "
+                "Move the redundant ones to true north to keep changes quick and cheap."
+            )
+    return notes

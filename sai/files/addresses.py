@@ -1,0 +1,43 @@
+"""Addresses and domains as people type them."""
+
+import re
+from collections.abc import Iterator
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+_DOMAIN = re.compile(r"[\w-]+(\.[\w-]+)*")
+_MAILBOX = re.compile(r"[^\s@<>,;*]+")
+
+
+def clean_address(typed: str) -> str:
+    """`Billing <BILLING@example.com>` and the like, as a bare lower-case address."""
+    address = typed.strip().lower()
+    if address.endswith(">") and address.count("<") == 1:
+        address = address[:-1].partition("<")[2]
+    mailbox, _, domain = address.removeprefix("mailto:").rpartition("@")
+    if not (_MAILBOX.fullmatch(mailbox) and _DOMAIN.fullmatch(domain)):
+        raise ValueError(
+            f"'{typed}' is not one address such as billing@example.com; "
+            "for everyone at a domain, give the domain instead"
+        )
+    return f"{mailbox}@{domain}"
+
+
+def clean_domain(typed: str) -> str:
+    domain = typed.strip().lower().lstrip("*@.").rstrip(".")
+    if not _DOMAIN.fullmatch(domain):
+        raise ValueError(f"'{typed}' is not one domain such as example.com")
+    return domain
+
+
+def parent_domains(domain: str) -> Iterator[str]:
+    """`a.example.com`, `example.com`, `com`: the domains that it matches at a dot boundary."""
+    domain = domain[-255:]
+    while domain:
+        yield domain
+        domain = domain.partition(".")[2]
+
+
+Address = Annotated[str, AfterValidator(clean_address)]
+Domain = Annotated[str, AfterValidator(clean_domain)]

@@ -1,0 +1,114 @@
+"""SAI's own edits of the overlay: they keep the owner's edits, survive a kill and can be reverted.
+
+An edit is queued in the transaction that activates its release, and written afterwards.
+"""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from sai.errors import SaiError
+from sai.home import Home
+from sai.overlay.release import Release
+from sai.store.disk import write_atomically
+
+
+class Edit(NamedTuple):
+    path: str
+    before: bytes | None
+    after: bytes | None
+
+
+def prepare(home: Home, base: Release, files: Mapping[str, bytes]) -> list[Edit]:
+    """What makes the overlay hold these files, on top of any edits that are not yet applied."""
+    prepared = []
+    for path, content in files.items():
+        present = _read(home, path)
+        if present is None and path not in base.private:
+            merged: bytes | None = content
+        else:
+            merged = present and carry_over(base.files.get(path, b""), content, present)
+        if merged is None:
+            raise SaiError(
+                f"{home.overlay / path} has edits of yours that are not applied yet, in the lines "
+                "that this change touches. Run `sai apply` or take them back, then try again."
+            )
+        prepared.append(Edit(path, present, merged or content))
+    return prepared
+
+
+def queue(home: Home, activation: int, edits: Iterable[Edit]) -> None:
+    home.db.executemany(
+        "INSERT INTO overlay_edits (activation, path, before, after) VALUES (?, ?, ?, ?)",
+        [(activation, *edit) for edit in edits],
+    )
+
+
+def queue_reversal(home: Home, activation: int) -> None:
+    rows = home.db.all(
+        "SELECT path, after, before FROM overlay_edits WHERE activation = ?", (activation,)
+    )
+    queue(home, activation, [Edit(*row) for row in rows])
+
+
+def finish(home: Home) -> list[str]:
+    """Write the queued edits; hold the release lock. Returns a note for each that cannot be."""
+    notes = []
+    for row in home.db.all("SELECT rowid, * FROM overlay_edits WHERE NOT written ORDER BY rowid"):
+        if not _write(home, Edit(row["path"], row["before"], row["after"])):
+            notes.append(
+                f"You have since edited {row['path']} in the same lines, so it stays as it is. "
+                "Check it before the next `sai apply`."
+            )
+        home.db.execute("UPDATE overlay_edits SET written = 1 WHERE rowid = ?", (row["rowid"],))
+    return notes
+
+
+def _read(home: Home, path: str) -> bytes | None:
+    file = home.overlay / path
+    return file.read_bytes() if file.is_file() else None
+
+
+def _write(home: Home, edit: Edit) -> bool:
+    present, content = _read(home, edit.path), edit.after
+    if present == content:
+        return True
+    if present != edit.before:
+        if present is None or edit.before is None or edit.after is None:
+            return False
+        if (content := carry_over(edit.before, edit.after, present)) is None:
+            return False
+    file = (home.overlay / edit.path).resolve()
+    if not file.is_relative_to(home.overlay.resolve()):
+        return False
+    if content is None:
+        file.unlink()
+    else:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(file, content, file.stat().st_mode & 0o777 if file.exists() else 0o600)
+    return True
+
+
+def carry_over(base: bytes, changed: bytes, other: bytes) -> bytes | None:
+    """Make the change from `base` to `changed` in `other` too. None if both touch one line."""
+    if other in (base, changed):
+        return changed
+    lines = base.splitlines()
+    theirs, ours = _hunks(lines, other), _hunks(lines, changed)
+    merged: list[bytes] = []
+    position = 0
+    for start, end, new in sorted(
+        theirs + [hunk for hunk in ours if hunk not in theirs], key=lambda hunk: hunk[:2]
+    ):
+        if start < position:
+            return None
+        merged += lines[position:start] + new
+        position = end
+    newline = b"\r\n" if b"\r\n" in other else b"\n"
+    return b"".join(line + newline for line in merged + lines[position:])
+
+
+def _hunks(lines: list[bytes], changed: bytes) -> list[tuple[int, int, list[bytes]]]:
+    new = changed.splitlines()
+    steps = difflib.SequenceMatcher(None, lines, new).get_opcodes()
+    return [(start, end, new[a:b]) for tag, start, end, a, b in steps if tag != "equal"]

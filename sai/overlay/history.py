@@ -1,0 +1,72 @@
+"""Which release is active. The record is in the database, outside every release."""
+
+import json
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from sai.errors import SaiError
+from sai.home import Home
+from sai.overlay import edits
+from sai.overlay.release import Release, load_release, read_pinned
+
+
+@dataclass(frozen=True)
+class Activation:
+    id: int
+    release: str
+    public_digest: str
+    """The public layer that the release was made from."""
+    pins: Mapping[str, str]
+    """A copy, so that a damaged release can be rebuilt."""
+    reason: str
+    at: float
+
+
+def activations(home: Home, limit: int = 1) -> list[Activation]:
+    """The active one first, then those that `rollback` would return to."""
+    if not home.database_path.exists():
+        return []
+    rows = home.db.all(
+        "SELECT id, release, public_digest, pins, reason, at FROM activations "
+        "WHERE rolled_back_at IS NULL ORDER BY id DESC LIMIT ?",
+        (limit,),
+    )
+    return [Activation(**{**row, "pins": json.loads(row["pins"])}) for row in rows]
+
+
+def current_activation(home: Home) -> Activation:
+    for activation in activations(home):
+        return activation
+    raise SaiError(f"No release is active in {home.path}. Run `sai init` first.")
+
+
+def active_release(home: Home) -> Release:
+    """The only way to a release that may run. It is verified every time."""
+    return load_release(home, current_activation(home).release)
+
+
+def verify(home: Home, digest: str | None = None) -> Release:
+    """Verify a release, by default the active one, together with everything that it pins."""
+    release = load_release(home, digest) if digest else active_release(home)
+    for name in release.pins:
+        read_pinned(home, release, name)
+    return release
+
+
+def rollback(home: Home, by: str) -> tuple[Release, list[str]]:
+    """Return to the release before. Also returns notes on overlay edits that had to stay."""
+    with home.lock("release").wait():
+        current = current_activation(home)
+        earlier = activations(home, 2)[1:]
+        if not earlier:
+            raise SaiError("There is no earlier release to return to.")
+        release = verify(home, earlier[0].release)
+        edits.finish(home)
+        home.audit.record("release.rolled_back", release.digest, left=current.release, by=by)
+        with home.db.transaction():
+            home.db.execute(
+                "UPDATE activations SET rolled_back_at = ? WHERE id = ?", (time.time(), current.id)
+            )
+            edits.queue_reversal(home, current.id)
+        return release, edits.finish(home)

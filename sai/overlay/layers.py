@@ -1,0 +1,100 @@
+"""Reading the public layer and the private overlay, and laying one over the other."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping
+from pathlib import Path, PurePosixPath
+
+from sai.errors import Invalid, SaiError
+
+FOLDERS = ("skills", "prompts", "config", "eval")
+DRAFTS = "skills/incoming"
+MAX_FILES = 10_000
+MAX_BYTES = 200_000_000
+MAX_DEPTH = 16
+
+_SKIPPED = re.compile(
+    r"\..*|#.*#|.*~|~\$.*|.*\.(swp|swo|bak|orig|rej|tmp|pyc|pyo)"
+    r"|__pycache__|node_modules|venv|thumbs\.db|desktop\.ini|icon\r",
+    re.IGNORECASE,
+)
+
+
+def public_layer() -> dict[str, bytes]:
+    package = Path(__file__).parent.parent
+    root = package / "public" if (package / "public").is_dir() else package.parent
+    return {
+        f"{folder}/{path}": content
+        for folder in FOLDERS
+        for path, content in read_layer(root / folder).items()
+    }
+
+
+def private_layer(overlay: Path) -> dict[str, bytes]:
+    if not overlay.is_dir():
+        raise SaiError(
+            f"There is no overlay at {overlay}. Set SAI_PRIVATE to your overlay, or run `sai init`."
+        )
+    return read_layer(overlay)
+
+
+def read_layer(root: Path) -> dict[str, bytes]:
+    """Every file below a folder by its relative path, without drafts, droppings and caches."""
+    files: dict[str, bytes] = {}
+    problems: list[str] = []
+    size = 0
+    for path, entry in _walk(root.resolve(), "", problems):
+        size += entry.stat().st_size
+        if size > MAX_BYTES or len(files) >= MAX_FILES:
+            raise SaiError(
+                f"{root} passes the limit of {MAX_FILES:,} files or {MAX_BYTES:,} bytes at {path}. "
+                "Keep mailboxes and other data outside it."
+            )
+        with open(entry, "rb") as file:
+            files[path] = file.read()
+    if problems:
+        raise Invalid(problems)
+    return files
+
+
+def _walk(root: Path, prefix: str, problems: list[str]) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    if not root.is_dir():
+        return
+    for entry in sorted(os.scandir(root / prefix), key=lambda entry: entry.name):
+        path = prefix + entry.name
+        if _SKIPPED.fullmatch(entry.name) or path == DRAFTS:
+            continue
+        target = Path(os.path.realpath(entry)) if entry.is_symlink() else None
+        if target and not target.is_relative_to(root):
+            problems.append(f"{path}: is a link that leaves {root}. Copy the file in instead.")
+        elif target and (root / prefix).resolve().is_relative_to(target):
+            problems.append(f"{path}: is a link to a folder that holds it. Remove it.")
+        elif not entry.name.isprintable():
+            problems.append(f"{path!r}: has an unprintable character in its name. Rename it.")
+        elif os.path.isdir(entry) and path.count("/") >= MAX_DEPTH:
+            problems.append(f"{path}: is more than {MAX_DEPTH} folders deep. Flatten it.")
+        elif os.path.isdir(entry):
+            yield from _walk(root, f"{path}/", problems)
+        elif os.path.isfile(entry):
+            yield path, entry
+        else:
+            problems.append(f"{path}: is a broken link or not a regular file. Remove it.")
+
+
+def merge(public: Mapping[str, bytes], private: Mapping[str, bytes]) -> dict[str, bytes]:
+    """A private file replaces the public one whole."""
+    files = {**public, **private}
+    folders = {str(folder) for path in files for folder in PurePosixPath(path).parents}
+    problems = [
+        f"{path}: is a file in one layer and a folder in the other. Rename yours."
+        for path in sorted(folders & files.keys())
+    ]
+    spellings: dict[str, str] = {}
+    for path in sorted(folders | files.keys()):
+        other = spellings.setdefault(unicodedata.normalize("NFC", path).casefold(), path)
+        if other != path and os.path.dirname(other) == os.path.dirname(path):
+            problems.append(f"{other} and {path} differ only in letter case. Rename one.")
+    if problems:
+        raise Invalid(problems)
+    return files

@@ -1,0 +1,63 @@
+"""Telling the owner once that something is wrong, and once more when it is over."""
+
+import time
+from typing import NamedTuple
+
+from sai.store.database import Database
+
+NOTICE_LIFE_SECONDS = 7 * 86400  # a channel that is connected later starts without old news
+
+
+class Alert(NamedTuple):
+    key: str
+    message: str
+    repair: str
+    """The command or step that mends it."""
+    at: float
+
+
+class Notice(NamedTuple):
+    id: int
+    text: str
+
+
+def raise_alert(db: Database, key: str, message: str, repair: str) -> bool:
+    """`status` shows it until it is cleared. Returns whether it is new."""
+    with db.transaction():
+        known = db.execute(
+            "UPDATE alerts SET message = ?, repair = ? WHERE key = ?", (message, repair, key)
+        ).rowcount
+        if not known:
+            db.insert("alerts", key=key, message=message, repair=repair, at=time.time())
+            tell_owner(db, f"{message} {repair}")
+    return not known
+
+
+def clear_alert(db: Database, key: str, news: str = "") -> None:
+    """End an alert, if there is one, and then tell the owner the good news."""
+    if db.value("SELECT 1 FROM alerts WHERE key = ?", (key,)):
+        with db.transaction():
+            if db.execute("DELETE FROM alerts WHERE key = ?", (key,)).rowcount and news:
+                tell_owner(db, news)
+
+
+def open_alerts(db: Database) -> list[Alert]:
+    return [Alert(*row) for row in db.all("SELECT * FROM alerts ORDER BY at")]
+
+
+def tell_owner(db: Database, text: str) -> None:
+    db.insert("notices", text=text, at=time.time())
+
+
+def untold(db: Database, channel: str) -> list[Notice]:
+    """What this channel has yet to pass on, oldest first."""
+    told = db.value("SELECT notice FROM notices_told WHERE channel = ?", (channel,)) or 0
+    rows = db.all(
+        "SELECT id, text FROM notices WHERE id > ? AND at > ? ORDER BY id",
+        (told, time.time() - NOTICE_LIFE_SECONDS),
+    )
+    return [Notice(*row) for row in rows]
+
+
+def mark_told(db: Database, channel: str, notice: Notice) -> None:
+    db.execute("INSERT OR REPLACE INTO notices_told VALUES (?, ?)", (channel, notice.id))

@@ -1,0 +1,6 @@
+"""The only code that writes to the outside. Only the gate imports it."""
+
+# By name, so that a connector's libraries load only when it has work.
+CONNECTORS = {
+    "mail.label": "sai.policy.connectors.labels:LabelConnector",
+}

@@ -1,0 +1,254 @@
+"""The gate: every effect is ruled on here, audited first, and carried out at most once."""
+
+import pkgutil
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from sai.errors import Halt, SaiError
+from sai.home import Home
+from sai.overlay.release import Release
+from sai.policy import outbox
+from sai.policy.connectors import CONNECTORS
+from sai.policy.effects import ApprovalNeeded, Connector, Denied, Effect, Outcome, State
+from sai.policy.outbox import Entry
+from sai.policy.rules import Bounds, Ruling, policy_path, read_policy
+
+BATCH = 1000
+_NEXT_STATE: dict[str, State] = {"allow": "started", "ask": "waiting", "deny": "denied"}
+
+
+class Gate:
+    """One skill's gate. Writes go by `submit` and `drain`; reads and model calls by `permit`."""
+
+    def __init__(
+        self,
+        home: Home,
+        release: Release,
+        skill: str,
+        bounds: Bounds | None = None,
+        run: int | None = None,
+    ) -> None:
+        self.home = home
+        self.release = release
+        self.skill = skill
+        self.bounds = bounds or Bounds()
+        self.run = run
+        self.policy = read_policy(release, skill)
+        self._connectors: dict[tuple[str, str], Connector] = {}
+
+    def ruling(self, effect: Effect, *, approved: bool = False) -> Ruling:
+        """The strictest of what the policy, the manifest and the effect itself say."""
+        rulings = [self.policy.ruling(effect), self.bounds.ruling(effect)]
+        if effect.action == "mail.label" and not self._touches_own_labels_only(effect):
+            rulings.append(Ruling("deny", "a skill may add and remove only its own labels"))
+        if effect.needs_approval:
+            rulings.append(Ruling("ask", "this request needs approval"))
+        strictest = max(rulings, key=lambda ruling: list(_NEXT_STATE).index(ruling.mode))
+        return Ruling("allow", "approved") if approved and strictest.mode == "ask" else strictest
+
+    @contextmanager
+    def permit(self, effect: Effect, event: str = "connector.call") -> Iterator[dict[str, Any]]:
+        """Guard a call that the caller makes itself. What it adds to the row is audited after."""
+        ruling, effect_id = self.ruling(effect), None
+        if ruling.mode == "ask":
+            effect_id, approved = self._use_approval(effect)
+            ruling = self.ruling(effect, approved=approved)
+        self.home.audit.record_all([self._decision_row(effect, ruling, effect_id)])
+        if ruling.mode == "ask" and effect_id:
+            raise ApprovalNeeded(effect_id, effect.action)
+        if ruling.mode != "allow":
+            raise Denied(
+                f"{self.skill} may not use {effect.action}: {ruling.reason}. "
+                f"To allow it, edit {policy_path(self.skill)} and run `sai apply`."
+            )
+        row = self._row(event, action=effect.action, target=effect.target, digest=effect.digest)
+        with self._audited(row):
+            yield row
+
+    def submit(self, effect: Effect) -> int:
+        """Queue a write. Call it inside the transaction that stores its cause."""
+        return outbox.add(self.home.db, self.skill, self.run, effect, "queued")
+
+    def perform(self, effect: Effect) -> Entry:
+        effect_id = self.submit(effect)
+        self.drain()
+        return outbox.entry(self.home.db, effect_id)
+
+    def approve(self, effect_id: int, by: str) -> Entry:
+        """The owner's yes. The policy is asked again, so it cannot pass what is now denied."""
+        is_write = outbox.entry(self.home.db, effect_id).effect.action in CONNECTORS
+        state: State = "queued" if is_write else "approved"
+        outbox.answer(self.home, self.release.digest, effect_id, state, by)
+        self.drain()
+        return outbox.entry(self.home.db, effect_id)
+
+    def reject(self, effect_id: int, by: str) -> None:
+        outbox.answer(self.home, self.release.digest, effect_id, "rejected", by)
+
+    def drain(self) -> None:
+        """Carry out all that is queued, and finish what a crash or an outage left open.
+
+        One failing connector does not hold up the others; its error is raised at the end.
+        """
+        failures: dict[tuple[str, str], SaiError] = {}
+        # Under this lock, whatever is `started` belongs to no living process.
+        with self.home.lock(f"effects-{self.skill}").wait():
+            held: set[tuple[int | None, str]] = set()
+            for route, batch in self._open_batches():
+                batch = [entry for entry in batch if _subject(entry) not in held]
+                try:
+                    unfinished = batch if route in failures else self._carry_out(route, batch)
+                except Halt:
+                    raise
+                except SaiError as error:
+                    failures[route], unfinished = error, batch
+                held |= {_subject(entry) for entry in unfinished if entry.effect.item}
+        for failure in failures.values():
+            raise failure
+
+    def _open_batches(self) -> Iterator[tuple[tuple[str, str], list[Entry]]]:
+        """By action and target. Two effects on one item never share a batch, to keep order."""
+        where, last = "state IN ('queued', 'started') AND skill = ? AND id > ?", 0
+        while page := outbox.entries(self.home.db, where, self.skill, last, limit=BATCH):
+            batches: dict[tuple[str, str], list[Entry]] = {}
+            subjects = set()
+            for entry in page:
+                if entry.effect.item and _subject(entry) in subjects:
+                    break
+                subjects.add(_subject(entry))
+                batches.setdefault((entry.effect.action, entry.effect.target), []).append(entry)
+                last = entry.id
+            yield from batches.items()
+
+    def _carry_out(self, route: tuple[str, str], batch: list[Entry]) -> list[Entry]:
+        """Returns the entries that are still open."""
+        states = {entry.id: entry.outcome.state for entry in batch}
+        states |= self._call(route, "read_back", [e for e in batch if states[e.id] == "started"])
+        queued = [entry for entry in batch if states[entry.id] == "queued"]
+        if any(self.ruling(e.effect, approved=e.approved).mode == "allow" for e in queued):
+            self._connector(route)  # if it cannot even be opened, nothing counts as started
+        states |= self._call(route, "perform", self._admit(queued))
+        return [entry for entry in batch if states[entry.id] in ("queued", "started")]
+
+    def _admit(self, queued: list[Entry]) -> list[Entry]:
+        """Rule on queued effects and make that durable. Returns those that may start."""
+        if not queued:
+            return []
+        with self.home.db.transaction():
+            where = "id BETWEEN ? AND ? AND +state = 'queued'"  # an undo may have cancelled some
+            rows = self.home.db.all(
+                f"SELECT id FROM effects WHERE {where}", (queued[0].id, queued[-1].id)
+            )
+            still_queued = {row["id"] for row in rows}
+            ruled = [(e, self._ruling_on_write(e)) for e in queued if e.id in still_queued]
+            self.home.audit.record_all(self._decision_row(e.effect, r, e.id) for e, r in ruled)
+            outbox.settle(
+                self.home.db, [(e.id, Outcome(_NEXT_STATE[r.mode], r.reason)) for e, r in ruled]
+            )
+        return [entry for entry, ruling in ruled if ruling.mode == "allow"]
+
+    def _ruling_on_write(self, entry: Entry) -> Ruling:
+        ruling = self.ruling(entry.effect, approved=entry.approved)
+        if ruling.mode != "deny" and entry.effect.action not in CONNECTORS:
+            return Ruling("deny", f"SAI has no connector for {entry.effect.action}")
+        return ruling
+
+    def _call(self, route: tuple[str, str], step: str, batch: Sequence[Entry]) -> dict[int, State]:
+        if not batch:
+            return {}
+        ids = [entry.id for entry in batch]
+        row = self._row("connector.call", action=route[0], target=route[1], step=step)
+        row["effects"] = ids
+        with self._audited(row):
+            outcomes = getattr(self._connector(route), step)([entry.effect for entry in batch])
+            settled = list(zip(ids, outcomes, strict=True))
+            row["not_done"] = {str(id): it.state for id, it in settled if it.state != "done"}
+        outbox.settle(self.home.db, settled)
+        return {id: outcome.state for id, outcome in settled}
+
+    def _connector(self, route: tuple[str, str]) -> Connector | None:
+        action, target = route
+        if route not in self._connectors and action in CONNECTORS:
+            build = pkgutil.resolve_name(CONNECTORS[action])
+            self._connectors[route] = build(self.home, self.release, target)
+        return self._connectors.get(route)
+
+    def _touches_own_labels_only(self, effect: Effect) -> bool:
+        own = self.bounds.labels
+        foreign = set(effect.args.get("remove", ())) - own
+        if foreign:  # a label that the skill put there itself, and that has since been renamed
+            where = "item = ? AND +skill = ? AND action = 'mail.label' AND +state = 'done'"
+            for entry in outbox.entries(self.home.db, where, effect.item, self.skill):
+                foreign -= set(entry.effect.args.get("add", ()))
+        return not foreign and own.issuperset(effect.args.get("add", ()))
+
+    def _use_approval(self, effect: Effect) -> tuple[int, bool]:
+        """The stored request for exactly this effect, and whether its approval is now spent."""
+        db = self.home.db
+        with db.transaction():
+            where = "state IN ('waiting', 'approved') AND skill = ? AND digest = ?"
+            for entry in outbox.entries(db, where, self.skill, effect.digest):
+                if entry.approved:
+                    outbox.settle(db, [(entry.id, Outcome("done"))])
+                return entry.id, entry.approved
+            return outbox.add(db, self.skill, self.run, effect, "waiting"), False
+
+    @contextmanager
+    def _audited(self, row: dict[str, Any]) -> Iterator[None]:
+        started = time.monotonic()
+        try:
+            yield
+        except BaseException as error:
+            row["error"] = type(error).__name__  # its message could quote mail
+            raise
+        finally:
+            row["ms"] = round((time.monotonic() - started) * 1000)
+            self.home.audit.record_all([row])
+
+    def _decision_row(self, effect: Effect, ruling: Ruling, id: int | None) -> dict[str, Any]:
+        return self._row(
+            "gate.decision",
+            action=effect.action,
+            target=effect.target,
+            effect=id,
+            item=effect.item,
+            digest=effect.digest,
+            mode=ruling.mode,
+            reason=ruling.reason,
+        )
+
+    def _row(self, event: str, **fields: Any) -> dict[str, Any]:
+        return {
+            "event": event,
+            "release": self.release.digest,
+            "skill": self.skill,
+            "run": self.run,
+            **fields,
+        }
+
+
+class RecordingGate(Gate):
+    """For evals and dry runs: writes are noted and never carried out. Reads and models work."""
+
+    def __init__(self, home: Home, release: Release, skill: str, bounds: Bounds) -> None:
+        super().__init__(home, release, skill, bounds)
+        self.requested: list[Effect] = []
+
+    def submit(self, effect: Effect) -> int:
+        self.requested.append(effect)
+        return 0
+
+    def perform(self, effect: Effect) -> Entry:
+        self.submit(effect)
+        ruling = self.ruling(effect)
+        state = "done" if ruling.mode == "allow" else _NEXT_STATE[ruling.mode]
+        return Entry(0, self.skill, None, effect, Outcome(state, ruling.reason), False, time.time())
+
+    def drain(self) -> None:
+        """Nothing was queued."""
+
+
+def _subject(entry: Entry) -> tuple[int | None, str]:
+    return entry.effect.item, entry.effect.action

@@ -1,0 +1,93 @@
+"""A skill's policy file, and the ruling that it gives on an effect."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import BeforeValidator, Field
+
+from sai.files.addresses import Address, Domain, parent_domains
+from sai.files.schema import AnyCase, Lower, OneOrMore, Strict, Version
+from sai.files.yaml_file import read_yaml
+from sai.overlay.release import Release
+from sai.policy.effects import Effect
+
+Mode = Literal["allow", "ask", "deny"]
+_Spelled = BeforeValidator(lambda mode: "ask" if mode == "approval_required" else mode)
+
+# A manifest must declare one of these side effects before its skill may request the action.
+SIDE_EFFECTS = {
+    "mail.label": ("label",),
+    "mail.draft": ("draft", "reply"),
+    "mail.send": ("send", "reply"),
+    "chat.post": ("post", "reply"),
+}
+
+
+class PolicyRule(Strict):
+    action: Lower = Field(pattern=r"^[a-z0-9_.*?-]+$")
+    """`*` stands for any text, as in `memory.*`."""
+    mode: Annotated[Mode, _Spelled, AnyCase]
+    target: Lower = "*"
+    reason: str = ""
+
+
+class KeepLocal(Strict):
+    """Senders whose mail never goes to a cloud model, not even as an example or a case."""
+
+    senders: Annotated[list[Address], OneOrMore] = Field(default=[])
+    domains: Annotated[list[Domain], OneOrMore] = Field(default=[])
+
+    def covers(self, sender: str) -> bool:
+        mailbox, _, domain = sender.lower().rpartition("@")
+        spellings = {f"{mailbox}@{domain}", f"{mailbox.partition('+')[0]}@{domain}"}
+        return not spellings.isdisjoint(self.senders) or any(
+            parent in self.domains for parent in parent_domains(domain)
+        )
+
+
+class Ruling(NamedTuple):
+    mode: Mode
+    reason: str
+
+
+class Policy(Strict):
+    version: Version = "1"
+    description: str = ""
+    rules: list[PolicyRule] = Field(default=[])
+    """The first that matches decides."""
+    keep_local: KeepLocal = Field(default_factory=KeepLocal)
+
+    def ruling(self, effect: Effect) -> Ruling:
+        target = effect.target.lower()
+        for number, rule in enumerate(self.rules, 1):
+            if fnmatchcase(effect.action, rule.action) and fnmatchcase(target, rule.target):
+                return Ruling(rule.mode, f"policy rule {number}")
+        return Ruling("deny", f"no policy rule names {effect.action}")
+
+
+def policy_path(skill: str) -> str:
+    return f"config/policies/{skill}.yaml"
+
+
+def read_policy(release: Release, skill: str) -> Policy:
+    """A skill without a policy file may do nothing."""
+    path = policy_path(skill)
+    return read_yaml(path, release.files.get(path, b""), Policy)
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """What a skill declares of itself. It can narrow the policy and never widen it."""
+
+    labels: frozenset[str] = frozenset()
+    outputs: Mapping[str, bool] = field(default_factory=dict)
+    """Declared side effects, and whether each needs approval."""
+
+    def ruling(self, effect: Effect) -> Ruling:
+        kinds = SIDE_EFFECTS.get(effect.action, ())
+        declared = [self.outputs[kind] for kind in kinds if kind in self.outputs]
+        if kinds and not declared:
+            return Ruling("deny", f"skill.yaml declares no output with side_effect {kinds[0]}")
+        return Ruling("ask" if any(declared) else "allow", "skill.yaml asks for approval")

@@ -1,0 +1,58 @@
+"""Where a run's items come from: the owner's mailboxes, or a file that is named."""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from sai.errors import SaiError
+from sai.files.cases import read_cases
+from sai.home import Home
+from sai.items import canonical, sha256
+from sai.mail.mailbox import Arrival, Mailbox, Page, Unseen
+from sai.mail.sources import MAILBOXES, Source, open_mailbox, read_sources
+from sai.skills.loader import Skill
+
+PAGE = 500
+
+
+class CaseFile:
+    """A file of cases, read as a mailbox. One bad row refuses the file before any is handled."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def changes(self, cursor: str | None, unseen: Unseen) -> Iterator[Page]:
+        with self.path.open("rb") as file:
+            total = sum(1 for _ in read_cases(self.path.name, file, labelled=False))
+            file.seek(0)
+            cases, done = read_cases(self.path.name, file, labelled=False), 0
+            while page := [case for _, case in islice(cases, PAGE)]:
+                keyed = {sha256(canonical([case.case_id, case.input])): case for case in page}
+                done += len(page)
+                new = [Arrival(key, keyed[key].item) for key in unseen(list(keyed))]
+                yield Page(new, progress=done / total)
+
+
+def inboxes(home: Home, skill: Skill, input_file: Path | None) -> dict[str, Mailbox]:
+    """By the name that keys their items: a mailbox's own, or else the file's path."""
+    sources = read_sources(skill.release.files)
+    if input_file is not None:
+        path = input_file.expanduser().resolve()
+        if not path.exists():
+            raise SaiError(f"There is no file {input_file}. Give a .eml, .mbox or .jsonl file.")
+        if path.suffix.lower() in (".jsonl", ".ndjson", ".json"):
+            return {str(path): CaseFile(path)}
+        same = {
+            name: source
+            for name, source in sources.items()
+            if source.is_local and Path(source.source).expanduser().resolve() == path
+        }
+        sources = same or {str(path): Source.model_validate({"source": str(path)})}
+    elif skill.manifest.trigger.kind != "email_pattern":
+        raise SaiError(f"{skill.id} reads no mailbox. Name its items with `--input FILE`.")
+    elif not sources:
+        raise SaiError(
+            "No mailbox is connected. Run `sai connect gmail` or `sai connect imap`, name one in "
+            f"{MAILBOXES}, or give a file with `--input FILE`."
+        )
+    return {name: open_mailbox(home, name, source) for name, source in sources.items()}

@@ -1,0 +1,175 @@
+"""Finding a release's skills and loading them. No evals, no skill."""
+
+import io
+import posixpath
+import re
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from pydantic import Field
+
+from sai.cascade.cascade import Cascade
+from sai.cascade.taxonomy import Taxonomy, read_taxonomy
+from sai.cascade.tier import Context, Purpose
+from sai.errors import Invalid, SaiError
+from sai.files.cases import Case, read_cases
+from sai.files.schema import Strict, Version, did_you_mean
+from sai.files.yaml_file import YamlFile, parse_yaml, read_yaml
+from sai.home import Home
+from sai.overlay.release import Release
+from sai.policy.gate import Gate, RecordingGate
+from sai.policy.rules import Bounds
+from sai.skills.manifest import Dataset, Manifest
+from sai.skills.validation import manifest_errors
+
+ENABLED = "config/skills.yaml"
+TAXONOMY_FILE = "taxonomy.yaml"
+
+
+class EnabledFile(Strict):
+    version: Version = "1"
+    enabled: list[str] = Field(default=[])
+    """The skills with `opt_in` that are switched on."""
+
+
+@dataclass(frozen=True)
+class Row:
+    case: Case
+    path: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Skill:
+    release: Release
+    folder: str
+    file: YamlFile
+    manifest: Manifest
+    taxonomy: Taxonomy
+    datasets: list[tuple[Dataset, list[Row]]]
+
+    @property
+    def id(self) -> str:
+        return self.manifest.identity.workflow_id
+
+    @property
+    def is_enabled(self) -> bool:
+        content = self.release.files.get(ENABLED, b"")
+        return (
+            not self.manifest.opt_in or self.id in read_yaml(ENABLED, content, EnabledFile).enabled
+        )
+
+    @property
+    def bounds(self) -> Bounds:
+        outputs: dict[str, bool] = {}
+        for output in self.manifest.outputs:
+            asks = self.manifest.needs_approval(output)
+            outputs[output.side_effect] = outputs.get(output.side_effect, False) or asks
+        return Bounds(frozenset(self.taxonomy.labels.values()), outputs)
+
+    def gate(self, home: Home, run: int | None = None) -> Gate:
+        return Gate(home, self.release, self.id, self.bounds, run)
+
+    def recording_gate(self, home: Home) -> RecordingGate:
+        return RecordingGate(home, self.release, self.id, self.bounds)
+
+    def context(self, gate: Gate, purpose: Purpose) -> Context:
+        return Context(
+            gate.home,
+            self.release,
+            self.id,
+            self.folder,
+            self.file,
+            self.manifest.cascade,
+            self.manifest.policy,
+            self.taxonomy,
+            gate,
+            purpose,
+        )
+
+    def cascade(
+        self, gate: Gate, purpose: Purpose, kinds: Collection[str] | None = None
+    ) -> Cascade:
+        return Cascade(self.context(gate, purpose), kinds)
+
+
+def skill_folders(files: Mapping[str, bytes]) -> list[str]:
+    return sorted({match[0] for path in files if (match := re.match(r"skills/[^/]+(?=/)", path))})
+
+
+def load_skills(release: Release) -> list[Skill]:
+    """The enabled skills. Raises `Invalid` with the problems of all of them."""
+    skills: dict[str, Skill] = {}
+    problems: list[str] = []
+    for folder in skill_folders(release.files):
+        with collecting(problems):
+            skill = load_folder(release, folder)
+            if (first := skills.setdefault(skill.id.lower(), skill)) is not skill:
+                where = skill.file.where("identity")
+                problems.append(f"{where}: {first.folder} has the id {skill.id} too. Change one.")
+    if problems:
+        raise Invalid(problems)
+    return [skill for skill in skills.values() if skill.is_enabled]
+
+
+def load_skill(release: Release, name: str) -> Skill:
+    """By its id or its folder's name."""
+    if f"skills/{name}/skill.yaml" in release.files:
+        skill = load_folder(release, f"skills/{name}")
+        if not skill.is_enabled:
+            raise SaiError(
+                f"{name} is off. Add it to `enabled` in {ENABLED} of your overlay, "
+                "and run `sai apply`."
+            )
+        return skill
+    skills = {skill.id.lower(): skill for skill in load_skills(release)}
+    if name.lower() not in skills:
+        raise SaiError(f"There is no skill '{name}'. {did_you_mean(name, skills)}")
+    return skills[name.lower()]
+
+
+def load_folder(release: Release, folder: str) -> Skill:
+    path = f"{folder}/skill.yaml"
+    if path not in release.files:
+        raise Invalid([f"{path}: is missing. Add it, or move the folder out. [manifest.missing]"])
+    file = parse_yaml(path, release.files[path])
+    manifest = file.validate(Manifest)
+    problems = list(manifest_errors(manifest, file))
+    taxonomy = Taxonomy()
+    with collecting(problems):
+        if (path := f"{folder}/{TAXONOMY_FILE}") in release.files:
+            taxonomy = read_taxonomy(path, release.files[path])
+        elif any(output.side_effect == "label" for output in manifest.outputs):
+            problems.append(f"{path}: is missing. A skill that labels needs its buckets.")
+    datasets = []
+    for index, dataset in enumerate(manifest.eval.datasets):
+        with collecting(problems):
+            where = file.where("eval", "datasets", index, "path")
+            datasets.append((dataset, _rows(release, folder, dataset, where)))
+    if problems:
+        raise Invalid(problems)
+    return Skill(release, folder, file, manifest, taxonomy, datasets)
+
+
+def _rows(release: Release, folder: str, dataset: Dataset, where: str) -> list[Row]:
+    path = posixpath.normpath(f"{folder}/{dataset.path}")
+    if path not in release.files:
+        problem = f"the {dataset.kind} dataset {path} is missing. Add the file."
+        raise Invalid([f"{where}: {problem} [eval.{dataset.kind}.missing]"])
+    rows = [
+        Row(case, path, line) for line, case in read_cases(path, io.BytesIO(release.files[path]))
+    ]
+    if len(rows) < dataset.least_cases:
+        problem = f"has {len(rows)} of the {dataset.least_cases} cases that {dataset.kind} needs."
+        raise Invalid([f"{path}: {problem} Add more. [eval.{dataset.kind}.below_min_count]"])
+    return rows
+
+
+@contextmanager
+def collecting(problems: list[str]) -> Iterator[None]:
+    """Go on after an invalid file, so that all problems are reported at once."""
+    try:
+        yield
+    except Invalid as error:
+        problems += [problem for problem in error.problems if problem not in problems]

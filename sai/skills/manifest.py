@@ -1,0 +1,164 @@
+"""`skill.yaml`: version 1 of the original's format, with a few optional keys of ours."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from sai.cascade.tier import Limits, TierSpec
+from sai.files.schema import AnyCase, Strict, Version
+
+DatasetKind = Literal["canaries", "edge_cases", "workflow", "true_north", "disagreement_queue"]
+MANDATORY: dict[DatasetKind, int] = {"canaries": 1, "edge_cases": 5, "workflow": 5}
+"""With the least number of cases, where the manifest gives none."""
+OUTWARD = ("reply", "send", "post", "external_write")
+SKILL_ID = r"^[A-Za-z0-9][A-Za-z0-9_.-]{2,79}$"
+
+TriggerKind = Literal[
+    "email_pattern", "schedule", "manual", "slack_message", "http_webhook", "claude_tool"
+]
+Rights = Literal["read_only", "propose_only", "mutate", "mutate_with_approval"]
+"""`mutate` is ours: the policy file alone says whether the tool needs approval."""
+SideEffect = Literal[
+    "label",
+    "reply",
+    "draft",
+    "send",
+    "post",
+    "propose",
+    "none",
+    "local_write",
+    "file_write",
+    "external_write",
+]
+
+
+class Identity(Strict):
+    workflow_id: str = Field(pattern=SKILL_ID)
+    """May be spelled `skill_id`."""
+    version: str
+    owner: str
+    description: str = Field(min_length=10, max_length=4000)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _either_spelling(cls, given: Any) -> Any:
+        if isinstance(given, dict) and "workflow_id" not in given:
+            return {("workflow_id" if k.lower() == "skill_id" else k): v for k, v in given.items()}
+        return given
+
+
+class Trigger(Strict):
+    kind: Annotated[TriggerKind, AnyCase]
+    config: dict[str, Any] = Field(default={})
+
+
+class Tool(Strict):
+    tool_id: str
+    rights: Annotated[Rights, AnyCase]
+    blast_radius: str = Field(min_length=10, max_length=400)
+    inputs: dict[str, str] = Field(default={})
+    outputs: dict[str, str] = Field(default={})
+    input_check: str = ""
+    output_check: str = ""
+
+
+def _bare_tool(given: Any) -> Any:
+    """A tool that is only named gets the narrowest rights."""
+    if isinstance(given, str):
+        return {"tool_id": given, "rights": "read_only", "blast_radius": "Not described."}
+    return given
+
+
+class Dataset(Strict):
+    kind: Annotated[DatasetKind, AnyCase]
+    path: str
+    min_count: int | None = Field(default=None, ge=0)
+    fail_mode: Annotated[Literal["hard_fail", "soft_fail"], AnyCase] | None = None
+    cap: int | None = Field(default=50, ge=1)
+    metric: Annotated[Literal["precision_recall", "accuracy", "f1"], AnyCase] = "precision_recall"
+    max_p_r_drop: float = Field(default=0.10, ge=0, le=1)
+    run_cadence: Annotated[Literal["manual", "weekly"], AnyCase] = "manual"
+    max_cost_per_run_usd: float = Field(default=2.0, ge=0)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _fits_its_kind(cls, given: Any, build: Any) -> Any:
+        dataset = build(given)
+        own = {
+            "edge_cases": {"cap", "metric", "max_p_r_drop"},
+            "true_north": {"run_cadence", "max_cost_per_run_usd"},
+        }
+        for kind, keys in own.items():
+            for key in sorted(keys & dataset.model_fields_set) if kind != dataset.kind else ():
+                raise ValueError(f"'{key}' belongs to {kind}, not {dataset.kind}; remove it")
+        if dataset.kind in MANDATORY and dataset.min_count == 0:
+            raise ValueError(f"min_count of {dataset.kind} must be at least 1")
+        uncapped = isinstance(given, dict) and given.get("cap", 0) is None
+        return dataset.model_copy(update={"cap": None}) if uncapped else dataset
+
+    @property
+    def least_cases(self) -> int:
+        return MANDATORY.get(self.kind, 0) if self.min_count is None else self.min_count
+
+    @property
+    def is_hard(self) -> bool:
+        """Any miss blocks. No manifest can soften canaries or workflow cases."""
+        return self.kind in ("canaries", "workflow") or self.fail_mode == "hard_fail"
+
+
+class Evals(Strict):
+    datasets: list[Dataset]
+
+
+class Feedback(Strict):
+    channel: str = "sai-eval"
+    patterns: list[str] = Field(default=["add_rule", "eval_add"])
+
+
+class Output(Strict):
+    name: str
+    side_effect: Annotated[SideEffect, AnyCase]
+    requires_approval: bool = False
+    pre_approved: bool = False
+
+
+class Observability(Strict):
+    langsmith_project: str | None = None
+    metrics_emit: bool = True
+
+
+class Manifest(Strict):
+    schema_version: Version = "1"
+    identity: Identity
+    trigger: Trigger
+    cascade: list[TierSpec] = Field(min_length=1)
+    tools: list[Annotated[Tool, BeforeValidator(_bare_tool)]] = Field(default=[])
+    eval: Evals
+    feedback: Feedback = Field(default_factory=Feedback)
+    outputs: list[Output] = Field(min_length=1)
+    policy: Limits = Field(default_factory=Limits)
+    observability: Observability = Field(default_factory=Observability)
+    auth_preconditions: list[str] = Field(default=[])
+    overlay_required: list[str] = Field(default=[])
+    provenance: dict[str, Any] = Field(default={})
+    opt_in: bool = False
+    """The skill is off until `config/skills.yaml` enables it."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_version_one(cls, given: Any) -> Any:
+        if isinstance(given, dict) and "profiles" in given:
+            raise ValueError(
+                "this is a version 2 manifest, and SAI reads version 1; move the sections under "
+                "profiles.sai_workflow to the top level"
+            )
+        return given
+
+    def has_tier(self, kind: str) -> bool:
+        return any(tier.kind == kind for tier in self.cascade)
+
+    def needs_approval(self, output: Output) -> bool:
+        """What reaches other people waits for the owner, unless a second opinion guards it."""
+        guarded = output.pre_approved and self.has_tier("second_opinion")
+        outward = output.side_effect in OUTWARD and not guarded
+        return self.policy.approval_required or output.requires_approval or outward

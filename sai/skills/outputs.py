@@ -1,0 +1,18 @@
+"""The effects that a decision asks of the gate."""
+
+from dataclasses import replace
+
+from sai.cascade.tier import Decision
+from sai.policy.effects import Effect
+from sai.skills.labels import label_effect
+from sai.skills.loader import Skill
+
+
+def effects_of(skill: Skill, decision: Decision, item: int | None = None) -> list[Effect]:
+    if decision.answer is None:
+        return []
+    effects = [replace(effect, item=item) for effect in decision.answer.effects]
+    label = skill.taxonomy.labels.get(decision.label or "")
+    if label and any(output.side_effect == "label" for output in skill.manifest.outputs):
+        effects.append(label_effect(decision.mailbox, decision.key, [label], item=item))
+    return effects

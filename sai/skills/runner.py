@@ -1,0 +1,278 @@
+"""The one runner: items in, through the cascade, effects out.
+
+A decision and its effects are stored in one transaction and carried out afterwards, so a kill
+at any point loses nothing and repeats nothing.
+"""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import Path
+
+from sai.cascade.cascade import Cascade
+from sai.cascade.tier import Decision, Purpose
+from sai.errors import Halt, SaiError
+from sai.home import Home
+from sai.mail.mailbox import Mailbox
+from sai.overlay.history import active_release
+from sai.policy.effects import Effect
+from sai.policy.gate import Gate
+from sai.skills import decisions
+from sai.skills.intake import inboxes
+from sai.skills.loader import Skill, load_skill
+from sai.skills.outputs import effects_of
+from sai.store.asks import expire_asks
+from sai.store.items import load_item, stored_items
+from sai.store.verdicts import verdict_on
+
+SMALLEST_BATCH, LARGEST_BATCH = 8, 512
+SECONDS_A_BATCH = 2  # what a kill may cost; slow tiers get small batches
+SECONDS_BETWEEN_WRITES = 20  # labels are written in few, large requests
+
+Watcher = Callable[[Sequence[Decision], float | None], None]
+"""Hears of each batch once it is stored, and of the share of the work that is done."""
+
+
+@dataclass
+class Summary:
+    run: int | None
+    """None for a dry run."""
+    states: Counter[str] = field(default_factory=Counter)
+    tiers: Counter[str] = field(default_factory=Counter)
+    labels: Counter[str] = field(default_factory=Counter)
+    effects: Counter[str] = field(default_factory=Counter)
+    absent: dict[str, str] = field(default_factory=dict)
+    """Why a tier took no part, by tier."""
+    cost_usd: float = 0.0
+
+    @property
+    def handled(self) -> int:
+        return self.states.total()
+
+    def count(self, decision: Decision) -> None:
+        self.states[decision.state] += 1
+        self.cost_usd += decision.cost_usd
+        self.absent |= {it.tier: it.reason for it in decision.steps if it.status == "absent"}
+        if decision.answer:
+            self.tiers[decision.answer.tier] += 1
+        if decision.label:
+            self.labels[decision.label] += 1
+
+
+def run_skill(
+    home: Home,
+    name: str,
+    *,
+    input_file: Path | None = None,
+    dry_run: bool = False,
+    limit: int | None = None,
+    watcher: Watcher | None = None,
+) -> Summary:
+    """Handle what is new, then try again what is still open."""
+    skill = load_skill(active_release(home), name)
+    mailboxes = inboxes(home, skill, input_file)
+    with start_run(home, skill, dry_run=dry_run, limit=limit, watcher=watcher) as run:
+        failures = []
+        for mailbox_name, mailbox in mailboxes.items():
+            try:
+                run.read(mailbox_name, mailbox, everything=dry_run and input_file is not None)
+            except Halt:
+                raise
+            except SaiError as error:  # one mailbox must not hold up the others
+                failures.append(error)
+        if not (dry_run and input_file):
+            for mailbox_name in mailboxes:
+                run.retry(mailbox_name)
+        if failures:
+            raise failures[0]
+    return run.summary
+
+
+@contextmanager
+def start_run(
+    home: Home,
+    skill: Skill,
+    *,
+    purpose: Purpose = "run",
+    dry_run: bool = False,
+    limit: int | None = None,
+    watcher: Watcher | None = None,
+    wait: bool = False,
+) -> Iterator["Run"]:
+    """Take the skill's lock and keep the record of a run. At its end, carry out its effects."""
+    lock = home.lock(f"run-{skill.id}")
+    busy = f"{skill.id} is already running. That run will handle what is new."
+    with (
+        nullcontext() if dry_run else lock.wait() if wait else lock.or_refuse(busy),
+        nullcontext(None) if dry_run else _recorded(home, skill) as run_id,
+    ):
+        gate = skill.recording_gate(home) if dry_run else skill.gate(home, run_id)
+        run = Run(skill, gate, purpose, limit, watcher)
+        run.finish(quietly=True)  # what an earlier run left open comes first
+        try:
+            yield run
+        except SaiError as error:
+            if not isinstance(error, Halt):
+                run.finish(quietly=True)
+            raise
+        run.finish()
+
+
+@contextmanager
+def _recorded(home: Home, skill: Skill) -> Iterator[int]:
+    db = home.db
+    with db.transaction():
+        db.execute(
+            "UPDATE runs SET state = 'failed', error = 'interrupted' "
+            "WHERE skill = ? AND state = 'running'",
+            (skill.id,),
+        )
+        expire_asks(db)
+        run_id = db.insert(
+            "runs",
+            skill=skill.id,
+            release=skill.release.digest,
+            state="running",
+            started_at=time.time(),
+        )
+    finish = "UPDATE runs SET state = ?, error = ?, finished_at = ? WHERE id = ?"
+    try:
+        yield run_id
+    except SaiError as error:
+        db.execute(finish, ("failed", str(error), time.time(), run_id))
+        raise
+    db.execute(finish, ("done", None, time.time(), run_id))
+
+
+class Run:
+    def __init__(
+        self, skill: Skill, gate: Gate, purpose: Purpose, limit: int | None, watcher: Watcher | None
+    ) -> None:
+        self.skill = skill
+        self.gate = gate
+        self.db = gate.home.db
+        self.purpose: Purpose = purpose
+        self.limit = limit
+        self.watcher = watcher
+        self.summary = Summary(gate.run)
+        self._batch = SMALLEST_BATCH
+        self._written_at = time.monotonic()
+
+    @cached_property
+    def cascade(self) -> Cascade:
+        """Built for the first item, so that an idle run loads no tier."""
+        return self.skill.cascade(self.gate, self.purpose)
+
+    @property
+    def is_dry(self) -> bool:
+        return self.gate.run is None
+
+    @property
+    def is_full(self) -> bool:
+        return self.limit is not None and self.summary.handled >= self.limit
+
+    def read(self, name: str, mailbox: Mailbox, *, everything: bool = False) -> None:
+        """Handle what is new in a mailbox. Its cursor moves only past what is stored."""
+        place = (self.skill.id, name)
+        cursor = self.db.value("SELECT cursor FROM cursors WHERE skill = ? AND mailbox = ?", place)
+        unseen = list if everything else partial(decisions.unseen, self.db, *place)
+        is_input = name.startswith("/")  # the owner has just handed over this file
+        with nullcontext() if is_input else self.gate.permit(Effect("mail.read", name)):
+            for page in mailbox.changes(None if everything else cursor, unseen):
+                arrivals = {arrival.key: arrival for arrival in page.arrivals}
+                new = [
+                    Decision(arrivals[key].item, name, key, problem=arrivals[key].problem)
+                    for key in unseen(list(arrivals))
+                ]
+                if len(self.handle(new, page.progress)) < len(new):
+                    return
+                if page.cursor not in (None, cursor) and not self.is_dry:
+                    self.db.execute(
+                        "INSERT OR REPLACE INTO cursors VALUES (?, ?, ?)", (*place, page.cursor)
+                    )
+
+    def retry(self, mailbox: str) -> None:
+        """Try again what an outage or a cap held up, and what an earlier release left open."""
+        digest = self.skill.release.digest
+        # Two ranges in place of `!=`, so that an idle run reads no row.
+        for state, compare in (
+            ("deferred", "="),
+            *((s, c) for s in ("deferred", "undecided") for c in "<>"),
+        ):
+            for batch in self._open_items(mailbox, state, compare, digest):
+                done = self.handle(batch)
+                if self.is_full:
+                    return
+                if compare == "=" and all(decision.state == "deferred" for decision in done):
+                    break  # still down, or still capped
+
+    def _open_items(
+        self, mailbox: str, state: str, compare: str, digest: str
+    ) -> Iterator[list[Decision]]:
+        """Newest first."""
+        rows = self.db.all(
+            "SELECT item FROM decisions AS d CROSS JOIN items ON id = item "
+            f"WHERE skill = ? AND state = ? AND release {compare} ? AND run != ? AND mailbox = ? "
+            "AND NOT EXISTS (SELECT 1 FROM verdicts WHERE item = d.item AND skill = d.skill) "
+            "ORDER BY item DESC",
+            (self.skill.id, state, digest, self.gate.run or 0, mailbox),
+        )
+        position = 0
+        while position < len(rows):
+            ids = [row["item"] for row in rows[position : position + self._batch]]
+            position += len(ids)
+            stored = stored_items(self.db, f"id IN ({', '.join('?' * len(ids))})", *ids)
+            if batch := [
+                Decision(item, mailbox, it.key)
+                for it in stored
+                if (item := load_item(self.db, it.id))
+            ]:
+                yield batch
+
+    def handle(self, new: Sequence[Decision], progress: float | None = None) -> Sequence[Decision]:
+        """Decide and store as many as the limit allows, and return those."""
+        if self.limit is not None:
+            new = new[: self.limit - self.summary.handled]
+        position = 0
+        while batch := new[position : position + self._batch]:
+            position += len(batch)
+            started = time.monotonic()
+            self.cascade.decide(batch)
+            was_quick = time.monotonic() - started < SECONDS_A_BATCH
+            self._batch = min(self._batch * 2, LARGEST_BATCH) if was_quick else SMALLEST_BATCH
+            if not self.is_dry:
+                self._store(batch)
+            for decision in batch:
+                self.summary.count(decision)
+            if self.watcher:
+                self.watcher(batch, progress)
+        return new
+
+    def _store(self, batch: Sequence[Decision]) -> None:
+        with self.db.transaction():
+            for decision in batch:
+                item = decisions.store_decision(self.gate, decision)
+                if not verdict_on(self.db, self.skill.id, item):
+                    for effect in effects_of(self.skill, decision, item):
+                        self.gate.submit(effect)
+            self.db.execute(
+                "UPDATE runs SET handled = handled + ? WHERE id = ?", (len(batch), self.gate.run)
+            )
+        if time.monotonic() - self._written_at > SECONDS_BETWEEN_WRITES:
+            self.gate.drain()
+            self._written_at = time.monotonic()
+
+    def finish(self, *, quietly: bool = False) -> None:
+        """`quietly` leaves the telling of an error to the step that meets it again, or first."""
+        try:
+            self.gate.drain()
+        except SaiError:
+            if not quietly:
+                raise
+        rows = self.db.all(
+            "SELECT state, count(*) FROM effects WHERE run = ? GROUP BY state", (self.gate.run,)
+        )
+        self.summary.effects = Counter({row[0]: row[1] for row in rows})

@@ -1,0 +1,100 @@
+"""The rules that a manifest must keep beyond its schema. Their ids are the original's."""
+
+from collections.abc import Iterator, Sequence
+
+from sai.cascade.cascade import TIERS
+from sai.files.yaml_file import YamlFile
+from sai.skills.manifest import MANDATORY, OUTWARD, Manifest
+
+_VENDOR_WORDS = ("openai_client", "anthropic_client", "claude_client", "gpt_")
+
+
+def manifest_errors(manifest: Manifest, file: YamlFile) -> Iterator[str]:
+    yield from _repeats(file, "cascade", [tier.tier_id for tier in manifest.cascade])
+    yield from _repeats(file, "tools", [tool.tool_id for tool in manifest.tools])
+    for index, tier in enumerate(manifest.cascade):
+        if tier.kind not in TIERS:
+            yield (
+                f"{file.where('cascade', index, 'kind')}: SAI does not run tiers of kind "
+                f"'{tier.kind}'. Use one of: {', '.join(TIERS)}."
+            )
+    declared = {dataset.kind for dataset in manifest.eval.datasets}
+    for kind in MANDATORY:
+        if kind not in declared:
+            yield (
+                f"{file.where('eval', 'datasets')}: no {kind} dataset is declared. Add one; "
+                f"without it a skill does not load. [eval.required_kind_missing.{kind}]"
+            )
+    yield from _tool_errors(manifest, file)
+    yield from _output_errors(manifest, file)
+
+
+def _repeats(file: YamlFile, section: str, ids: Sequence[str]) -> Iterator[str]:
+    for index, name in enumerate(ids):
+        if name in ids[:index]:
+            yield f"{file.where(section, index)}: the id '{name}' is used twice. Rename one."
+
+
+def _tool_errors(manifest: Manifest, file: YamlFile) -> Iterator[str]:
+    if manifest.has_tier("agent") and not manifest.tools:
+        yield (
+            f"{file.where('tools')}: an agent tier needs its tools listed under `tools`. "
+            "[tools.agent_tier_requires_surface]"
+        )
+    always_asks = manifest.policy.approval_required
+    ever_asks = always_asks or any(output.requires_approval for output in manifest.outputs)
+    for index, tool in enumerate(manifest.tools):
+        where = file.where("tools", index)
+        if tool.rights == "propose_only" and not ever_asks:
+            yield (
+                f"{where}: {tool.tool_id} proposes, but nothing asks for approval. Set "
+                "requires_approval on an output. [tools.propose_only_needs_two_phase_commit]"
+            )
+        if tool.rights == "mutate_with_approval" and not always_asks:
+            yield (
+                f"{where}: {tool.tool_id} changes things, so set policy.approval_required to "
+                "true. [tools.mutate_requires_approval_policy]"
+            )
+
+
+def _output_errors(manifest: Manifest, file: YamlFile) -> Iterator[str]:
+    owner_decides = manifest.policy.approval_required or manifest.has_tier("human")
+    for index, output in enumerate(manifest.outputs):
+        where = file.where("outputs", index)
+        if output.side_effect not in OUTWARD or output.requires_approval or owner_decides:
+            continue
+        if not output.pre_approved:
+            yield (
+                f"{where}: '{output.side_effect}' reaches other people, so set requires_approval "
+                "to true. [outputs.side_effect_needs_gate]"
+            )
+        elif not manifest.has_tier("second_opinion"):
+            yield (
+                f"{where}: pre_approved needs a second_opinion tier. Add one, or set "
+                "requires_approval. [outputs.pre_approved_needs_second_opinion]"
+            )
+
+
+def manifest_notices(manifest: Manifest, file: YamlFile) -> Iterator[str]:
+    policy = manifest.policy
+    if policy.cost_cap_per_invocation_usd > 1:
+        where = file.where("policy", "cost_cap_per_invocation_usd")
+        yield f"{where}: one item may cost over $1. [policy.cost_cap_high]"
+    if policy.daily_invocation_cap > 1000:
+        where = file.where("policy", "daily_invocation_cap")
+        yield f"{where}: over 1,000 items a day may reach a model. [policy.daily_cap_high]"
+    if policy.audit_log_path:
+        where = file.where("policy", "audit_log_path")
+        yield f"{where}: audit_log_path is ignored; all skills share one audit log."
+    if manifest.observability.langsmith_project:
+        where = file.where("observability", "langsmith_project")
+        yield f"{where}: langsmith_project is ignored; SAI sends no telemetry."
+    for index, dataset in enumerate(manifest.eval.datasets):
+        if dataset.is_hard and dataset.fail_mode == "soft_fail":
+            where = file.where("eval", "datasets", index)
+            yield f"{where}: soft_fail is ignored; a miss in {dataset.kind} always blocks."
+    for index, tool in enumerate(manifest.tools):
+        for name in tool.inputs:
+            if any(word in name for word in _VENDOR_WORDS):
+                where = file.where("tools", index, "inputs", name)
+                yield f"{where}: '{name}' names a vendor. [tools.vendor_specific_input]"

@@ -1,0 +1,106 @@
+"""Health at a glance, from what is stored. It calls no service and loads no skill."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sai.errors import SaiError, Unverified
+from sai.home import Home
+from sai.overlay.history import current_activation, verify
+from sai.overlay.layers import private_layer, public_layer
+from sai.overlay.release import Release, release_folder
+from sai.policy.alerts import open_alerts
+from sai.store import asks
+
+
+@dataclass(frozen=True)
+class SkillStatus:
+    skill: str
+    last_success: float | None
+    last_error: str | None
+    """Of the latest run, if that failed."""
+    backlog: int
+    """Items that an outage or a cap holds up."""
+    set_aside: int
+
+
+@dataclass
+class Status:
+    release: str
+    release_dir: Path
+    audit_log: Path
+    overlay: Path
+    skills: list[SkillStatus]
+    asks: int
+    asked_items: int
+    effects_waiting: int
+    public_layer_newer: bool
+    unapplied: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    """Each with its repair."""
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def healthy(self) -> bool:
+        return not self.problems
+
+
+def read_status(home: Home) -> Status:
+    active, db = current_activation(home), home.db
+    effects = "SELECT count(*) FROM effects WHERE state = ?"
+    status = Status(
+        active.release,
+        release_folder(home, active.release),
+        home.audit.path,
+        home.overlay,
+        _skills(home),
+        *asks.waiting(db),
+        effects_waiting=db.value(effects, ("waiting",)),
+        public_layer_newer=Release(public_layer()).digest != active.public_digest,
+    )
+    try:
+        status.unapplied = _unapplied(home, verify(home))
+    except Unverified as error:
+        status.problems.append(str(error))
+    except SaiError as error:
+        status.notes.append(str(error))
+    if status.public_layer_newer:
+        status.notes.append("The public layer is newer than the release. `sai apply` takes it up.")
+    if status.unapplied:
+        edited = ", ".join(status.unapplied[:5])
+        status.notes.append(f"Not applied yet: {edited}. Run `sai apply`.")
+    status.problems += [f"{alert.message} {alert.repair}" for alert in open_alerts(db)]
+    status.problems += [
+        f"The last run of {skill.skill} failed: {skill.last_error}"
+        for skill in status.skills
+        if skill.last_error
+    ]
+    if unknown := db.value(effects, ("unknown",)):
+        status.problems.append(
+            f"A crash left it unknown whether {unknown} effect(s) happened. See `sai proposals`."
+        )
+    return status
+
+
+def _unapplied(home: Home, release: Release) -> list[str]:
+    private = private_layer(home.overlay)
+    paths = private.keys() | release.private
+    return sorted(path for path in paths if private.get(path) != release.files.get(path))
+
+
+def _skills(home: Home) -> list[SkillStatus]:
+    db, found = home.db, []
+    latest = "SELECT * FROM runs WHERE skill = ? AND state = ? ORDER BY id DESC LIMIT 1"
+    count = "SELECT count(*) FROM decisions WHERE skill = ? AND state = ?"
+    for (skill,) in db.all("SELECT DISTINCT skill FROM runs"):
+        done, failed = (db.one(latest, (skill, state)) for state in ("done", "failed"))
+        still_failing = failed and (not done or failed["id"] > done["id"])
+        found.append(
+            SkillStatus(
+                skill,
+                done["finished_at"] if done else None,
+                failed["error"] if failed and still_failing else None,
+                db.value(count, (skill, "deferred")),
+                db.value(count, (skill, "set_aside")),
+            )
+        )
+    return found

@@ -1,0 +1,50 @@
+"""Questions that wait for the owner. One row an item; those of one sender are one question."""
+
+import time
+from typing import Literal, NamedTuple
+
+from sai.store.database import Database
+
+LIFE_SECONDS = 30 * 86400
+
+AskKind = Literal["undecided", "disagreement", "spot_check"]
+
+
+class Waiting(NamedTuple):
+    questions: int
+    items: int
+
+
+def open_ask(db: Database, skill: str, item: int, kind: AskKind, sender: str = "") -> None:
+    """An item is asked about once: an ask that was answered or has expired stays so."""
+    db.execute(
+        "INSERT OR IGNORE INTO asks (skill, item, kind, topic, state, at) "
+        "VALUES (?, ?, ?, ?, 'open', ?)",
+        (skill, item, kind, sender or f"#{item}", time.time()),
+    )
+
+
+def close_ask(db: Database, skill: str, item: int) -> None:
+    """A tier has settled the item after all."""
+    db.execute(
+        "UPDATE asks SET state = 'closed' "
+        "WHERE item = ? AND skill = ? AND kind = 'undecided' AND +state = 'open'",
+        (item, skill),
+    )
+
+
+def expire_asks(db: Database) -> None:
+    db.execute(
+        "UPDATE asks INDEXED BY open_asks_by_age SET state = 'expired' "
+        "WHERE state = 'open' AND at <= ?",
+        (time.time() - LIFE_SECONDS,),
+    )
+
+
+def waiting(db: Database) -> Waiting:
+    row = db.one(
+        "SELECT count(*), total(items) FROM (SELECT count(*) AS items FROM asks "
+        "WHERE state = 'open' AND at > ? GROUP BY skill, topic)",
+        (time.time() - LIFE_SECONDS,),
+    )
+    return Waiting(row[0], int(row[1])) if row else Waiting(0, 0)
