@@ -1,0 +1,94 @@
+"""The owner's yes and no. Only the command line and the channels may import this module."""
+
+import json
+from collections.abc import Collection
+from dataclasses import asdict
+
+from sai.apply.activate import Blocked, Stale, activate, refuse_if_blocked
+from sai.apply.plan import Plan
+from sai.errors import SaiError
+from sai.evals.datasets import append_case
+from sai.feedback import proposal_store
+from sai.feedback.proposal_store import get_proposal, require_open
+from sai.feedback.proposals import ATTEMPTS, Draft, describe, plan_draft, stored_draft
+from sai.feedback.waiting_effects import effect_number
+from sai.home import Home
+from sai.items import canonical, sha256
+from sai.overlay.history import active_release, current_activation
+from sai.policy import outbox
+from sai.policy.gate import Gate
+from sai.skills.loader import load_skill
+from sai.store.items import store_item
+from sai.store.verdicts import record_verdict
+
+IMPORTED = "imported"
+"""The mailbox of ground truth that came from no mailbox."""
+
+
+def approve(home: Home, ref: int | str, by: str, accepted: Collection[str] = ()) -> str:
+    """Apply a proposal, or carry out a waiting effect such as `e12`. Returns what happened."""
+    if effect := effect_number(ref):
+        return _approve_effect(home, effect, by)
+    with home.lock("approval").wait():
+        proposal = require_open(get_proposal(home, ref))
+        before, draft = stored_draft(home, proposal.id)
+        for _ in range(ATTEMPTS):
+            plan = plan_draft(home, before, draft)
+            try:
+                return _apply(home, proposal.id, draft, plan, by, accepted)
+            except Stale:
+                continue
+            except Blocked:
+                shown = json.dumps(asdict(describe(home, plan, draft)))
+                home.db.execute("UPDATE proposals SET shown = ? WHERE id = ?", (shown, proposal.id))
+                raise
+    raise Stale("Other releases keep becoming active. Nothing changed; try again.")
+
+
+def reject(home: Home, ref: int | str, by: str) -> str:
+    if effect := effect_number(ref):
+        outbox.answer(home, current_activation(home).release, effect, "rejected", by)
+        return f"Effect e{effect} is rejected; SAI will not carry it out."
+    proposal = get_proposal(home, ref)
+    proposal_store.close(home, proposal.id, "rejected", by)
+    return f"Proposal {proposal.id} is rejected."
+
+
+def _apply(
+    home: Home, number: int, draft: Draft, plan: Plan, by: str, accepted: Collection[str]
+) -> str:
+    digest = plan.candidate.digest
+
+    def record() -> None:
+        proposal_store.close(home, number, "approved", by, digest)
+        _keep_cases(home, plan, draft)
+
+    if plan.changes_nothing:
+        with home.db.transaction():
+            record()
+        return f"Proposal {number} is approved. Release {digest[:12]} stays active."
+    refuse_if_blocked(plan, accepted)
+    activate(home, plan, by=by, reason=f"proposal {number}", accepted=accepted, alongside=record)
+    return f"Proposal {number} is approved. Release {digest[:12]} is active."
+
+
+def _keep_cases(home: Home, plan: Plan, draft: Draft) -> None:
+    for case in draft.true_north:
+        append_case(home.db, draft.skill, "true_north", case)
+    if draft.truth:
+        taxonomy = load_skill(plan.candidate, draft.skill).taxonomy
+        for case in draft.truth:
+            # Ids such as "1" repeat from one file to the next.
+            key = sha256(canonical([case.case_id, case.input]))
+            item = store_item(home.db, case.mailbox or IMPORTED, key, case.item)
+            label = taxonomy.resolve(str(case.expected))
+            record_verdict(home.db, draft.skill, item, label, "filed", case.notes)
+
+
+def _approve_effect(home: Home, effect: int, by: str) -> str:
+    release, name = active_release(home), outbox.entry(home.db, effect).skill
+    gate = Gate(home, release, name) if name == "sai" else load_skill(release, name).gate(home)
+    outcome = gate.approve(effect, by).outcome
+    if outcome.state in ("denied", "failed"):
+        raise SaiError(f"Effect e{effect} was not carried out: {outcome.reason}.")
+    return f"Effect e{effect} is approved" + (" and done." if outcome.state == "done" else ".")

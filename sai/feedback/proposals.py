@@ -1,0 +1,227 @@
+"""Staging a change for the owner. Nothing here can approve one; that is `approval.py`."""
+
+import json
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from itertools import islice
+from typing import NamedTuple
+
+from sai.apply.activate import Stale
+from sai.apply.plan import Change, Plan, plan_change
+from sai.errors import SaiError
+from sai.evals.formats import change_lines
+from sai.feedback import proposal_store
+from sai.feedback.proposal_store import Proposal, Shown
+from sai.feedback.replay import effect_on_recent
+from sai.feedback.rule_edits import RuleEdit, edited_rules, rules_path
+from sai.files.cases import Case
+from sai.home import Home
+from sai.overlay.edits import carry_over
+from sai.overlay.history import active_release
+from sai.overlay.release import Release
+from sai.skills.loader import load_skill
+from sai.store.blobs import read_blob
+
+FORMAT = 1
+MAX_DIFF_LINES = 200
+MAX_LISTED = 20
+ATTEMPTS = 3
+
+
+class Offer(NamedTuple):
+    words: str
+    rules: RuleEdit
+
+
+@dataclass(frozen=True)
+class Draft:
+    skill: str
+    title: str
+    author: str
+    """What drafted it: `say`, `learn`, `import`, `reflect`, `assistant`."""
+    change: Change = field(default_factory=Change)
+    rules: RuleEdit = field(default_factory=RuleEdit)
+    truth: Sequence[Case] = ()
+    """On approval each becomes a stored item with the owner's verdict."""
+    true_north: Sequence[Case] = ()
+    notes: Sequence[str] = ()
+    topic: str = ""
+    """It supersedes the skill's open proposal on the same topic. By default, its title."""
+    offers: Mapping[str, Offer] = field(default_factory=dict)
+    item: int | None = None
+    """The stored item that it quotes, so that purging the item removes it."""
+
+
+def stage(home: Home, release: Release, draft: Draft, amends: int | None = None) -> Proposal:
+    """Evaluate the draft and keep it for the owner. `release` is the one it was made from."""
+    plan = plan_draft(home, release.files, draft)
+    if plan.changes_nothing and not (draft.truth or draft.true_north):
+        raise SaiError("That would change nothing: the active release already has it.")
+    shown, db, now = describe(home, plan, draft), home.db, time.time()
+    topic = draft.topic or draft.title
+    with db.transaction():
+        if amends:
+            proposal_store.close(home, amends, "edited", draft.author)
+        proposal_store.close_topic(home, draft.skill, topic, draft.author)
+        number = db.insert(
+            "proposals",
+            skill=draft.skill,
+            title=draft.title,
+            author=draft.author,
+            topic=topic,
+            item=draft.item,
+            state="open",
+            draft=json.dumps(_to_json(draft)),
+            shown=json.dumps(asdict(shown)),
+            at=now,
+            expires_at=now + proposal_store.LIFE_SECONDS,
+        )
+        _store_contents(home, number, release, draft)
+        home.audit.record(
+            "proposal.staged",
+            plan.after and plan.after.release,
+            proposal=number,
+            skill=draft.skill,
+            by=draft.author,
+            candidate=plan.candidate.digest,
+            blocked=bool(shown.blockers),
+        )
+    return proposal_store.get_proposal(home, number)
+
+
+def take_offer(home: Home, ref: int | str, name: str) -> Proposal:
+    """Replace a proposal by one that also holds what it offered."""
+    proposal = proposal_store.require_open(proposal_store.get_proposal(home, ref))
+    before, draft = stored_draft(home, proposal.id)
+    if name not in draft.offers:
+        raise SaiError(f"Proposal {proposal.id} makes no offer to {name} a rule.")
+    words, rules = draft.offers[name]
+    amended = replace(draft, title=f"{draft.title}, and {words}", rules=rules, offers={})
+    return stage(home, Release(before), amended, amends=proposal.id)
+
+
+def plan_draft(home: Home, before: Mapping[str, bytes], draft: Draft) -> Plan:
+    """The draft on top of the active release. `before` holds its files as its author saw them."""
+    if any(digest and not read_blob(home.db, digest) for digest in draft.change.pins.values()):
+        raise SaiError("What this proposal would pin has been purged. Reject it.")
+    for _ in range(ATTEMPTS):
+        active = active_release(home)
+        files = {
+            path: _carried(path, before.get(path, b""), content, active)
+            for path, content in draft.change.files.items()
+        }
+        if draft.rules:
+            files |= edited_rules(load_skill(active.changed(files), draft.skill), draft.rules)
+        plan = plan_change(home, Change(files, draft.change.pins))
+        if plan.base and plan.base.digest == active.digest:
+            return plan
+    raise Stale("Other releases keep becoming active. Nothing changed; try again.")
+
+
+def _carried(path: str, before: bytes, after: bytes, active: Release) -> bytes:
+    merged = carry_over(before, after, active.files.get(path, b""))
+    if merged is None:
+        raise SaiError(
+            f"{path} has changed in the same lines since this was proposed. "
+            "Reject the proposal and make it again."
+        )
+    return merged
+
+
+def describe(home: Home, plan: Plan, draft: Draft) -> Shown:
+    blockers = plan.blockers()
+    acceptable = sorted({blocker.case_id for blocker in blockers if blocker.case_id})
+    return Shown(
+        notes=list(draft.notes),
+        diff=_diff(plan, draft),
+        evals=_evals(plan),
+        recent=_recent(home, plan, draft),
+        blockers=_some([blocker.text for blocker in blockers]),
+        acceptable=[] if plan.blockers(acceptable) else acceptable,
+        offers={name: offer.words for name, offer in draft.offers.items()},
+    )
+
+
+def _diff(plan: Plan, draft: Draft) -> list[str]:
+    lines = [line[:300] for line in islice(plan.diff(), MAX_DIFF_LINES + 1)]
+    if len(lines) > MAX_DIFF_LINES:
+        lines[-1] = "… the diff goes on."
+    signs = {"added": "+", "removed": "-", "changed": "~"}
+    lines += _some([f"{signs[how]} pinned: {name}" for name, how in plan.changed_pins().items()])
+    for name, cases in (("ground truth", draft.truth), ("true north", draft.true_north)):
+        if cases:
+            lines.append(f"+ {name}: {len(cases):,} case{'s' * (len(cases) > 1)}")
+    return lines
+
+
+def _evals(plan: Plan) -> list[str]:
+    lines = []
+    for report in plan.reports:
+        counts = [f"{n} {verdict.replace('_', ' ')}" for verdict, n in report.counts.most_common()]
+        verdict = "block it" if report.blockers() else "allow it, and nothing gets worse"
+        lines.append(f"The evals of {report.skill} {verdict} ({', '.join(counts)}).")
+        lines += change_lines(report)
+    return lines
+
+
+def _recent(home: Home, plan: Plan, draft: Draft) -> str:
+    if plan.base is None or plan.changes_nothing:
+        return ""
+    after = load_skill(plan.candidate, draft.skill)
+    if rules_path(after) in plan.changed_files() or f"{after.id}/model" in plan.changed_pins():
+        return effect_on_recent(home, load_skill(plan.base, draft.skill), after)
+    return ""
+
+
+def _some(lines: list[str]) -> list[str]:
+    more = len(lines) - MAX_LISTED
+    return [*lines[:MAX_LISTED], f"… and {more:,} more"] if more > 0 else lines
+
+
+def _to_json(draft: Draft) -> dict[str, object]:
+    return {
+        "format": FORMAT,
+        "pins": draft.change.pins,
+        "rules": draft.rules.to_json(),
+        "offers": {name: [it.words, it.rules.to_json()] for name, it in draft.offers.items()},
+    }
+
+
+def _store_contents(home: Home, proposal: int, release: Release, draft: Draft) -> None:
+    files = draft.change.files.items()
+    home.db.executemany(
+        "INSERT INTO proposal_files VALUES (?, ?, ?, ?)",
+        [(proposal, path, release.files.get(path, b""), after) for path, after in files],
+    )
+    for purpose, cases in (("truth", draft.truth), ("true_north", draft.true_north)):
+        home.db.executemany(
+            "INSERT INTO proposal_cases VALUES (?, ?, ?, ?)",
+            ((proposal, purpose, case.mailbox, case.to_json()) for case in cases),
+        )
+
+
+def stored_draft(home: Home, proposal: int) -> tuple[dict[str, bytes], Draft]:
+    """An open proposal's draft, after its files as its author saw them."""
+    db = home.db
+    (row,) = db.all("SELECT * FROM proposals WHERE id = ?", (proposal,))
+    stored = json.loads(row["draft"])
+    files = db.all("SELECT * FROM proposal_files WHERE proposal = ?", (proposal,))
+
+    def cases(purpose: str) -> list[Case]:
+        sql = "SELECT content FROM proposal_cases WHERE proposal = ? AND purpose = ? ORDER BY rowid"
+        return [Case(**json.loads(content)) for (content,) in db.all(sql, (proposal, purpose))]
+
+    return {it["path"]: it["before"] for it in files}, Draft(
+        row["skill"],
+        row["title"],
+        row["author"],
+        Change({it["path"]: it["after"] for it in files}, stored["pins"]),
+        RuleEdit.from_json(stored["rules"]),
+        cases("truth"),
+        cases("true_north"),
+        json.loads(row["shown"])["notes"],
+        row["topic"],
+        {k: Offer(words, RuleEdit.from_json(it)) for k, (words, it) in stored["offers"].items()},
+        row["item"],
+    )
