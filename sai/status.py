@@ -9,6 +9,7 @@ from sai.overlay.history import current_activation, verify
 from sai.overlay.layers import private_layer, public_layer
 from sai.overlay.release import Release, release_folder
 from sai.policy.alerts import open_alerts
+from sai.policy.budgets import spent_today
 from sai.store import asks
 
 
@@ -33,6 +34,7 @@ class Status:
     asks: int
     asked_items: int
     effects_waiting: int
+    spent_today_usd: float
     public_layer_newer: bool
     unapplied: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
@@ -55,6 +57,7 @@ def read_status(home: Home) -> Status:
         _skills(home),
         *asks.waiting(db),
         effects_waiting=db.value(effects, ("waiting",)),
+        spent_today_usd=spent_today(db),
         public_layer_newer=Release(public_layer()).digest != active.public_digest,
     )
     try:

@@ -9,6 +9,7 @@ from hypothesis import settings
 
 from sai.cli import main
 from sai.home import Home
+from tests.fakes.models import FakeModels
 
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -37,6 +38,15 @@ def scratch(tmp_path, monkeypatch):
 def home():
     """The installation that the `sai` fixture works on. It is empty until `sai init`."""
     return Home.from_environment()
+
+
+@pytest.fixture
+def model_server(monkeypatch):
+    """A fake of all three model APIs, which every client is pointed at."""
+    with FakeModels() as server:
+        for name, value in server.environment.items():
+            monkeypatch.setenv(name, value)
+        yield server
 
 
 @dataclass

@@ -10,12 +10,18 @@ from sai.files.yaml_file import parse_yaml
 from sai.home import Home
 from sai.overlay.layers import FOLDERS
 from sai.overlay.release import Release
+from sai.policy.budgets import Budget
 from sai.policy.rules import policy_path, read_policy
 from sai.skills.loader import ENABLED, EnabledFile, Skill, collecting, load_skills, skill_folders
 from sai.skills.validation import manifest_notices
 
 # Each takes a release's files and raises `Invalid`. By name, since some stand in higher layers.
-SETTINGS_READERS = ["sai.mail.sources:read_sources"]
+SETTINGS_READERS = [
+    "sai.mail.sources:read_sources",
+    "sai.llm.registry:read_registry",
+    "sai.llm.prices:read_prices",
+    "sai.policy.budgets:read_caps",
+]
 
 
 def validate(home: Home, release: Release) -> tuple[list[Skill], list[str]]:
@@ -39,7 +45,7 @@ def validate(home: Home, release: Release) -> tuple[list[Skill], list[str]]:
         skills = load_skills(release)
     for skill in skills:
         with collecting(problems):
-            skill.cascade(skill.recording_gate(home), "eval")
+            skill.cascade(skill.recording_gate(home), Budget("eval"))
             load_datasets(home, skill, {spec.kind for spec, _ in skill.datasets} - {"canaries"})
     if problems:
         raise Invalid(problems)

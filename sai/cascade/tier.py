@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Annotated, Any, Literal, Protocol
 
 from pydantic import Field
@@ -12,8 +13,10 @@ from sai.files.yaml_file import Model, YamlFile
 from sai.home import Home
 from sai.items import Item
 from sai.overlay.release import Release
+from sai.policy.budgets import Budget
 from sai.policy.effects import Effect
 from sai.policy.gate import Gate
+from sai.policy.models import Models
 
 Kind = Literal[
     "rules",
@@ -35,7 +38,6 @@ Status = Literal[
     "absent",  # never connected or trained
     "asked",  # the human tier
 ]
-Purpose = Literal["run", "eval", "backfill", "true_north", "reflection"]
 
 
 class TierSpec(Strict):
@@ -128,7 +130,15 @@ class Context:
     limits: Limits
     taxonomy: Taxonomy
     gate: Gate
-    purpose: Purpose
+    budget: Budget
+
+    @cached_property
+    def models(self) -> Models:
+        """The gate's door to the models, under this skill's caps."""
+        limits = self.limits
+        return Models(
+            self.gate, self.budget, limits.cost_cap_per_invocation_usd, limits.daily_invocation_cap
+        )
 
     def config(self, spec: TierSpec, model: type[Model]) -> Model:
         """A tier's `config`, checked against its own schema, with file and line in errors."""

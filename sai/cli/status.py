@@ -23,6 +23,7 @@ def _show(found: Status) -> None:
     say(f"Release  {found.release[:12]}")
     say(f"Overlay  {found.overlay}")
     say(f"Audit    {found.audit_log}")
+    say(f"Spent    ${found.spent_today_usd:.4f} today")
     if found.asks:
         about = counted(found.asked_items, "item")
         say(f"Waiting  {counted(found.asks, 'question')} about {about}: `sai review`")

@@ -1,7 +1,5 @@
 """The five datasets of a skill, gathered from its files, its rules, its pins and the database."""
 
-import json
-import time
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
@@ -10,9 +8,10 @@ from sai.errors import Invalid, SaiError
 from sai.files.cases import ABSTAIN, Case
 from sai.home import Home
 from sai.overlay.release import read_pinned
+from sai.policy.budgets import Budget
 from sai.skills.loader import TAXONOMY_FILE, Row, Skill
 from sai.skills.manifest import Dataset, DatasetKind
-from sai.store.database import Database
+from sai.store.cases import stored_cases
 
 REGRESSION: tuple[DatasetKind, ...] = ("canaries", "edge_cases", "workflow")
 """The datasets that gate every change."""
@@ -34,8 +33,10 @@ def load_datasets(
         declared = [(spec, rows) for spec, rows in skill.datasets if spec.kind == kind]
         spec = declared[0][0] if declared else Dataset(kind=kind, path="")
         cases = list(_from_files(skill, [row for _, rows in declared for row in rows], problems))
-        cases += _pinned(home, skill, kind)
-        cases += _rule_canaries(home, skill) if kind == "canaries" else _stored(home, skill, kind)
+        kept = _pinned(home, skill, kind) + stored_cases(home.db, skill.id, kind)
+        cases += _still_meaningful(skill, kept)
+        if kind == "canaries":
+            cases += _rule_canaries(home, skill)
         newest = {case.case_id: case for case in cases}
         datasets.append(EvalDataset(kind, spec, list(newest.values())))
     if problems:
@@ -46,19 +47,6 @@ def load_datasets(
 def case_pin(skill: str, kind: DatasetKind, case_id: str = "") -> str:
     """The name under which a release pins a case from real mail."""
     return f"{skill}/{kind}/{case_id}"
-
-
-def append_case(db: Database, skill: str, kind: DatasetKind, case: Case) -> None:
-    """Add to true north or the disagreements. A later case with the same id supersedes it."""
-    db.insert(
-        "cases",
-        skill=skill,
-        dataset=kind,
-        case_id=case.case_id,
-        mailbox=case.mailbox or None,
-        content=case.to_json().decode(),
-        at=time.time(),
-    )
 
 
 def expected_label(case: Case) -> str | None:
@@ -84,28 +72,18 @@ def _from_files(skill: Skill, rows: list[Row], problems: list[str]) -> Iterator[
 
 def _pinned(home: Home, skill: Skill, kind: DatasetKind) -> list[Case]:
     names = [name for name in skill.release.pins if name.startswith(case_pin(skill.id, kind))]
-    return _still_meaningful(skill, [read_pinned(home, skill.release, name) for name in names])
+    return [Case.model_validate_json(read_pinned(home, skill.release, name)) for name in names]
 
 
-def _stored(home: Home, skill: Skill, kind: DatasetKind) -> list[Case]:
-    rows = home.db.all(
-        "SELECT content FROM cases WHERE id IN "
-        "(SELECT max(id) FROM cases WHERE skill = ? AND dataset = ? GROUP BY case_id) ORDER BY id",
-        (skill.id, kind),
-    )
-    return _still_meaningful(skill, [row["content"] for row in rows])
-
-
-def _still_meaningful(skill: Skill, contents: list[bytes]) -> list[Case]:
+def _still_meaningful(skill: Skill, cases: list[Case]) -> list[Case]:
     """Without the cases about buckets that the owner has since removed."""
-    cases = [Case.model_validate(json.loads(content)) for content in contents]
     return [
         it for it in cases if (label := expected_label(it)) is None or skill.taxonomy.find(label)
     ]
 
 
 def _rule_canaries(home: Home, skill: Skill) -> list[Case]:
-    cascade = skill.cascade(skill.recording_gate(home), "eval", ["rules"])
+    cascade = skill.cascade(skill.recording_gate(home), Budget("eval"), ["rules"])
     return [
         Case(
             case_id=f"rule: {placed.rule.name}"[:1000],

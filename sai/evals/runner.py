@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from sai.cascade.tier import Decision, Purpose
+from sai.cascade.tier import Decision
 from sai.errors import Invalid
 from sai.evals.checks import expects_abstention, mismatch
 from sai.evals.datasets import EvalDataset, expected_label
 from sai.files.cases import Case
 from sai.home import Home
 from sai.items import canonical
+from sai.policy.budgets import Budget
 from sai.policy.effects import Effect
 from sai.policy.gate import RecordingGate
 from sai.skills.loader import Skill, load_folder
@@ -45,7 +46,7 @@ class Result:
 
 
 def run_datasets(
-    home: Home, skill: Skill, datasets: Sequence[EvalDataset], purpose: Purpose = "eval"
+    home: Home, skill: Skill, datasets: Sequence[EvalDataset], budget: Budget
 ) -> list[Result]:
     """A result for each case, in order."""
     cases = [(dataset, case) for dataset in datasets for case in dataset.cases]
@@ -54,20 +55,20 @@ def run_datasets(
         setups[canonical([case.given, case.tiers])].append(index)
     results: dict[int, Result] = {}
     for indexes in setups.values():
-        ran = _run_alike(home, skill, [cases[index] for index in indexes], purpose)
+        ran = _run_alike(home, skill, [cases[index] for index in indexes], budget)
         results.update(zip(indexes, ran, strict=True))
     return [results[index] for index in range(len(cases))]
 
 
 def _run_alike(
-    home: Home, skill: Skill, cases: Sequence[tuple[EvalDataset, Case]], purpose: Purpose
+    home: Home, skill: Skill, cases: Sequence[tuple[EvalDataset, Case]], budget: Budget
 ) -> list[Result]:
     """Cases that share their `given` files and their `tiers`."""
     first = cases[0][1]
     try:
         skill = _as_given(skill, first)
         gate = skill.recording_gate(home)
-        cascade = skill.cascade(gate, purpose, first.tiers)
+        cascade = skill.cascade(gate, budget, first.tiers)
     except Invalid as error:
         return [Result(dataset.kind, case.case_id, "crash", str(error)) for dataset, case in cases]
     if not cascade.tiers:

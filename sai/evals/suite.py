@@ -10,6 +10,7 @@ from sai.evals.report import Report
 from sai.evals.runner import Result, run_datasets
 from sai.home import Home
 from sai.overlay.history import verify
+from sai.policy.budgets import Budget
 from sai.skills.loader import Skill, load_skill, load_skills
 from sai.skills.manifest import DatasetKind
 from sai.store.database import Database
@@ -21,8 +22,9 @@ _STORED = ("dataset", "case_id", "verdict", "expected", "got", "tier", "cost_usd
 def evaluate_change(home: Home, candidate: Skill, active: Skill | None) -> Report:
     """Both answer the candidate's cases now, so a baseline is never stale."""
     datasets = load_datasets(home, candidate)
-    results = run_datasets(home, candidate, datasets)
-    baseline = run_datasets(home, active, datasets) if active else []
+    budget = Budget("eval")
+    results = run_datasets(home, candidate, datasets, budget)
+    baseline = run_datasets(home, active, datasets, budget) if active else []
     notes = list(_notes(datasets, load_datasets(home, active) if active else []))
     edge_cases = datasets[REGRESSION.index("edge_cases")].spec
     return Report(candidate.id, results, baseline, edge_cases.max_p_r_drop, True, notes)
@@ -38,7 +40,7 @@ def evaluate_active(
         datasets = load_datasets(home, skill, [kind] if kind else REGRESSION)
         if name or any(dataset.cases for dataset in datasets):
             suite = kind or SUITE
-            results = run_datasets(home, skill, datasets)
+            results = run_datasets(home, skill, datasets, Budget("eval"))
             baseline = stored_results(home.db, release.digest, skill.id, suite)
             reports.append(Report(skill.id, results, baseline, notes=_notes(datasets, [])))
             store_report(home.db, release.digest, reports[-1], suite)

@@ -6,8 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from sai.cascade.tier import Answer, Decision
+from sai.files.cases import Case
+from sai.mail.sources import read_sources
 from sai.policy.gate import Gate
 from sai.store import asks
+from sai.store.cases import append_case
 from sai.store.database import Database
 from sai.store.items import store_item
 
@@ -52,7 +55,25 @@ def store_decision(gate: Gate, decision: Decision) -> int:
         asks.close_ask(db, gate.skill, item)
     elif decision.has("asked"):
         asks.open_ask(db, gate.skill, item, "undecided", decision.item.sender)
+    if any("disagrees_with" in step.details for step in steps):
+        _keep_disagreement(gate, decision, item)
     return item
+
+
+def _keep_disagreement(gate: Gate, decision: Decision, item: int) -> None:
+    """A case without an expected answer: only the owner can give it one."""
+    db = gate.home.db
+    asks.open_ask(db, gate.skill, item, "disagreement", decision.item.sender)
+    source = read_sources(gate.release.files).get(decision.mailbox)
+    if source is None or source.learn:
+        guesses = ", ".join(f"{step.tier}: {step.label}" for step in decision.steps if step.label)
+        case = Case(
+            case_id=f"item-{item}",
+            input=decision.item.to_input(),
+            mailbox=decision.mailbox,
+            notes=guesses,
+        )
+        append_case(db, gate.skill, "disagreement_queue", case)
 
 
 def step_json(step: Answer) -> dict[str, Any]:

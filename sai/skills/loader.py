@@ -11,13 +11,14 @@ from pydantic import Field
 
 from sai.cascade.cascade import Cascade
 from sai.cascade.taxonomy import Taxonomy, read_taxonomy
-from sai.cascade.tier import Context, Purpose
+from sai.cascade.tier import Context
 from sai.errors import Invalid, SaiError
 from sai.files.cases import Case, read_cases
 from sai.files.schema import Strict, Version, did_you_mean
 from sai.files.yaml_file import YamlFile, parse_yaml, read_yaml
 from sai.home import Home
 from sai.overlay.release import Release
+from sai.policy.budgets import Budget
 from sai.policy.gate import Gate, RecordingGate
 from sai.policy.rules import Bounds
 from sai.skills.manifest import Dataset, Manifest
@@ -74,7 +75,7 @@ class Skill:
     def recording_gate(self, home: Home) -> RecordingGate:
         return RecordingGate(home, self.release, self.id, self.bounds)
 
-    def context(self, gate: Gate, purpose: Purpose) -> Context:
+    def context(self, gate: Gate, budget: Budget) -> Context:
         return Context(
             gate.home,
             self.release,
@@ -85,13 +86,11 @@ class Skill:
             self.manifest.policy,
             self.taxonomy,
             gate,
-            purpose,
+            budget,
         )
 
-    def cascade(
-        self, gate: Gate, purpose: Purpose, kinds: Collection[str] | None = None
-    ) -> Cascade:
-        return Cascade(self.context(gate, purpose), kinds)
+    def cascade(self, gate: Gate, budget: Budget, kinds: Collection[str] | None = None) -> Cascade:
+        return Cascade(self.context(gate, budget), kinds)
 
 
 def skill_folders(files: Mapping[str, bytes]) -> list[str]:

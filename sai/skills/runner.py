@@ -13,11 +13,12 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from sai.cascade.cascade import Cascade
-from sai.cascade.tier import Decision, Purpose
+from sai.cascade.tier import Decision
 from sai.errors import Halt, SaiError
 from sai.home import Home
 from sai.mail.mailbox import Mailbox
 from sai.overlay.history import active_release
+from sai.policy.budgets import Budget
 from sai.policy.effects import Effect
 from sai.policy.gate import Gate
 from sai.skills import decisions
@@ -96,7 +97,7 @@ def start_run(
     home: Home,
     skill: Skill,
     *,
-    purpose: Purpose = "run",
+    budget: Budget | None = None,
     dry_run: bool = False,
     limit: int | None = None,
     watcher: Watcher | None = None,
@@ -110,7 +111,7 @@ def start_run(
         nullcontext(None) if dry_run else _recorded(home, skill) as run_id,
     ):
         gate = skill.recording_gate(home) if dry_run else skill.gate(home, run_id)
-        run = Run(skill, gate, purpose, limit, watcher)
+        run = Run(skill, gate, budget or Budget(), limit, watcher)
         run.finish(quietly=True)  # what an earlier run left open comes first
         try:
             yield run
@@ -149,12 +150,12 @@ def _recorded(home: Home, skill: Skill) -> Iterator[int]:
 
 class Run:
     def __init__(
-        self, skill: Skill, gate: Gate, purpose: Purpose, limit: int | None, watcher: Watcher | None
+        self, skill: Skill, gate: Gate, budget: Budget, limit: int | None, watcher: Watcher | None
     ) -> None:
         self.skill = skill
         self.gate = gate
         self.db = gate.home.db
-        self.purpose: Purpose = purpose
+        self.budget = budget
         self.limit = limit
         self.watcher = watcher
         self.summary = Summary(gate.run)
@@ -164,7 +165,7 @@ class Run:
     @cached_property
     def cascade(self) -> Cascade:
         """Built for the first item, so that an idle run loads no tier."""
-        return self.skill.cascade(self.gate, self.purpose)
+        return self.skill.cascade(self.gate, self.budget)
 
     @property
     def is_dry(self) -> bool:

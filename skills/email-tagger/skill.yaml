@@ -14,6 +14,15 @@ trigger:
 cascade:
   - tier_id: rules
     kind: rules
+  - tier_id: local_llm
+    kind: local_llm
+    confidence_threshold: 0.85
+    max_error: 0.05
+  - tier_id: cloud_llm
+    kind: cloud_llm
+    confidence_threshold: 0.7
+    cost_cap_per_call_usd: 0.05
+    max_error: 0.05
   - tier_id: human
     kind: human
 
@@ -41,4 +50,4 @@ outputs:
 
 policy:
   cost_cap_per_invocation_usd: 0.05
-  daily_invocation_cap: 500
+  daily_invocation_cap: 1000
