@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sai.llm.protocol import BadAnswer, Prompt, Reply, Token
+from sai.llm.protocol import BadAnswer, NotJson, Prompt, Reply, Token
 
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
 
@@ -38,8 +38,8 @@ def read_reply(prompt: Prompt, reply: Reply) -> Result:
         )
     except (ValueError, RecursionError):
         if reply.stop == "cut":
-            raise BadAnswer("the answer was cut off") from None
-        raise BadAnswer(
+            raise NotJson("the answer was cut off") from None
+        raise NotJson(
             "the answer is broken JSON" if text[0] in "{[" else "the answer is prose, not JSON"
         ) from None
     _validate(data, prompt.accept or prompt.schema)
@@ -72,7 +72,7 @@ def _validate(data: Any, schema: Mapping[str, Any]) -> None:
                 parent[error.path[-1]] = same[0]
                 continue
         if error.validator == "required":
-            missing = next(name for name in rule if name not in error.instance)  # type: ignore[operator]
+            missing = next(name for name in rule if name not in error.instance)
             raise BadAnswer(f"the answer has no '{missing}'")
         path = list(error.schema_path)
         field = path[-2] if path[-3:-2] == ["properties"] else "value"

@@ -50,6 +50,10 @@ class Usage:
         return self.input + self.cache_read + self.cache_write
 
 
+TYPICAL_CALL = Usage(input=1200, output=60)
+"""Sorting one message; for estimates, until there are calls to measure."""
+
+
 @dataclass(frozen=True)
 class Token:
     text: str
@@ -86,6 +90,10 @@ class BadAnswer(SaiError):
     """The server is up, but this prompt got nothing usable."""
 
     cost_usd = 0.0
+
+
+class NotJson(BadAnswer):
+    """The model said something, but not in JSON."""
 
 
 class TooLong(BadAnswer):

@@ -4,13 +4,14 @@ import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from typing import Any
 
 from sai.errors import Halt, SaiError
 from sai.llm.answers import Result, read_reply
 from sai.llm.prices import read_prices
-from sai.llm.protocol import BadAnswer, Message, NotConnected, Outage, Prompt, Reply
+from sai.llm.protocol import BadAnswer, Message, NotConnected, Outage, Prompt, Reply, Usage
 from sai.llm.registry import Model, read_registry
-from sai.policy.budgets import Budget, Ledger, OverBudget, read_caps
+from sai.policy.budgets import Budget, Claim, Ledger, OverBudget, read_caps, release, settle
 from sai.policy.effects import Effect
 from sai.policy.gate import Gate
 from sai.policy.models_batches import Batches
@@ -118,11 +119,10 @@ class Models:
                     raise Outage(f"{line.model.name} broke off its answer. Try again.", billed=True)
         yield result
 
-    def embed(self, role: str, texts: Sequence[str]) -> list[list[float]]:
+    def embed(self, role: str, texts: Sequence[str], invocation: str = "") -> list[list[float]]:
         line = self._line(role)
-        call = Call(
-            role, Prompt("", tuple(Message("user", text) for text in texts)), invocation=role
-        )
+        prompt = Prompt("", tuple(Message("user", text) for text in texts))
+        call = Call(role, prompt, invocation=invocation or role)
         key = answer_key(line.model, call.prompt)
         effect = line.admit(call, key)
         with self._watched(line, key):
@@ -131,6 +131,32 @@ class Models:
                 vectors, usage = provider.embed(texts)
                 meter.read(usage)
         return vectors
+
+    @contextmanager
+    def paid(self, effect: Effect, usd: float, invocation: str) -> Iterator[dict[str, Any]]:
+        """`Gate.permit` for a service with a flat price, counted against the same caps."""
+        try:
+            hold = self.ledger.reserve(
+                Claim(effect.action, effect.target, "service", invocation, usd, usd)
+            )
+        except OverBudget as error:
+            self._report_cap(error)
+            raise
+        row = None
+        try:
+            with self.gate.permit(effect) as row:
+                row["cost_usd"] = usd
+                yield row
+        finally:
+            if row is None:
+                release(self.db, hold)
+            else:
+                settle(self.db, hold, usd, Usage(), row["ms"], failed="error" in row)
+
+    def fits(self, call: Call, usd: float) -> bool:
+        """Whether the call's worst case is within that amount. A missing price is met later."""
+        line = self._line(call.role)
+        return not line.has_price or line.claim(call).usd <= usd
 
     def _answer(self, line: Line, batches: Batches, call: Call, key: str) -> Result:
         effect = line.admit(call, key)

@@ -69,6 +69,11 @@ class Meter:
             self.usd = self.price.cost(usage)
 
 
+def open_provider(model: Model) -> Provider:
+    provider: Provider = pkgutil.resolve_name(PROVIDERS[model.provider])(model)
+    return provider
+
+
 class Line:
     def __init__(
         self, gate: Gate, ledger: Ledger, model: Model, price: Price | None, health: Health
@@ -78,6 +83,7 @@ class Line:
         self.model = model
         self.health = health
         self._price = Price(input=0, output=0) if model.is_local else price
+        self.has_price = self._price is not None
 
     @property
     def price(self) -> Price:
@@ -95,7 +101,7 @@ class Line:
         moved = model.why_not_local() if model.is_local else None
         if not moved:
             try:
-                provider: Provider = pkgutil.resolve_name(PROVIDERS[model.provider])(model)
+                provider = open_provider(model)
             except Unavailable as error:  # its key could not be resolved
                 raise Outage(str(error)) from None
             if not (model.is_local and provider.forwards()):

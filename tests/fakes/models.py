@@ -117,6 +117,7 @@ class FakeModels:
         self.requests = []
         self.probes = []  # the checks of `connect` and `doctor`, which `respond` never sees
         self.down = False
+        self.installed = []
         self.remote_aliases = []
         self.batches = {}
         self.batches_end = True
@@ -193,7 +194,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         if self.path == "/api/tags":
             remote = {"remote_host": "https://models.example.com"}
-            return self.send({"models": [{"name": n, **remote} for n in self.fake.remote_aliases]})
+            listed = [{"name": name, **remote} for name in self.fake.remote_aliases]
+            return self.send({"models": listed + [{"name": n} for n in self.fake.installed]})
         match = re.fullmatch(r"/v1/messages/batches/(\w+)(/results)?", self.path)
         if not match or match[1] not in self.fake.batches:
             return self.fail(Fault(404, "not found"))

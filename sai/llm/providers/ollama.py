@@ -1,9 +1,10 @@
 """Ollama's own API."""
 
 import base64
+import re
 from collections.abc import Generator, Sequence
 from contextlib import closing
-from typing import Any
+from typing import Any, NamedTuple
 
 import ollama
 
@@ -13,6 +14,12 @@ from sai.llm.registry import Model
 from sai.secrets import secret
 
 TOP_LOGPROBS = 20
+
+
+class Installed(NamedTuple):
+    name: str
+    remote: bool
+    embeds_only: bool
 
 
 class OllamaProvider:
@@ -46,14 +53,21 @@ class OllamaProvider:
             return response.embeddings, Usage(response.prompt_eval_count or 0)
 
     def forwards(self) -> bool:
-        names = {self.model.model.lower(), f"{self.model.model.lower()}:latest"}
+        name = self.model.model.lower()
+        remote = {entry.name.lower() for entry in self.installed() if entry.remote}
+        return name in remote or f"{name}:latest" in remote
+
+    def installed(self) -> list[Installed]:
+        """The newest first."""
         with translated(self.model):
-            listed = self.client._request_raw("GET", "/api/tags").json()["models"]
-            return any(
-                entry.get("remote_host")
-                for entry in listed
-                if str(entry.get("name") or entry.get("model")).lower() in names
-            )
+            return [
+                Installed(
+                    entry.get("name") or entry["model"],
+                    bool(entry.get("remote_host")),
+                    bool(re.search("embed|bert", f"{entry.get('name')} {entry.get('details')}")),
+                )
+                for entry in self.client._request_raw("GET", "/api/tags").json()["models"] or ()
+            ]
 
     def _chat(self, prompt: Prompt, stream: bool) -> Any:
         messages: list[dict[str, Any]] = [{"role": "system", "content": prompt.system}]

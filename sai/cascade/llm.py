@@ -1,0 +1,130 @@
+"""The LLM tier, in either position. It gives its guess and confidence; the cascade judges them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+
+from sai.cascade.llm_config import LlmConfig, read_instructions, read_schema
+from sai.cascade.llm_examples import Examples, confirmed_examples
+from sai.cascade.llm_prompt import classification, extraction
+from sai.cascade.tier import Answer, Context, Decision, TierSpec
+from sai.errors import SaiError, Unavailable
+from sai.items import canonical, sha256
+from sai.llm.answers import Result
+from sai.llm.protocol import BadAnswer, TooLong
+from sai.llm.registry import Model
+from sai.llm.tokens import FRAMING_TOKENS, estimate_tokens
+from sai.policy.effects import ApprovalNeeded
+from sai.policy.models import Call, KeptLocal
+from sai.policy.models_cache import answer_key
+
+ROLES = {"local_llm": "cascade_local", "cloud_llm": "cascade_cloud"}
+LABEL_TOKENS, OUTPUT_TOKENS = 150, 1024
+LEAST_ROOM_TOKENS = 200
+CLASSIFY_ROOM_TOKENS = 3000  # the beginning of a message says what it is; more only costs
+REASON_CHARACTERS = 200
+
+
+class LlmTier:
+    def __init__(self, spec: TierSpec, context: Context) -> None:
+        self.spec = spec
+        self.context = context
+        self.config = config = context.config(spec, LlmConfig)
+        self.role, self.model = config.resolve(context, ROLES.get(spec.kind, "cascade_cloud"))
+        self.prompt_path, instructions = read_instructions(spec, context)
+        schema = read_schema(spec, context)
+        self.classifies = schema is None
+        self.task = (
+            classification(instructions, context.taxonomy, config.max_tokens or LABEL_TOKENS)
+            if schema is None
+            else extraction(instructions, schema, config.max_tokens or OUTPUT_TOKENS)
+        )
+
+    @cached_property
+    def examples(self) -> Examples:
+        return confirmed_examples(self.context, self.classifies)
+
+    def answer(self, decisions: Sequence[Decision]) -> Sequence[Answer]:
+        model = self.model
+        if model is None:
+            usual = "ollama" if self.spec.kind == "local_llm" else "anthropic"
+            reason = f"no model is connected; run `sai connect {self.config.provider or usual}`"
+            return [Answer("absent", reason)] * len(decisions)
+        room = self._room(model)
+        calls = [self.call(model, decision, room) for decision in decisions]
+        outcomes = self.context.models.ask_all(calls)
+        for index, outcome in enumerate(outcomes):
+            if isinstance(outcome, TooLong):  # its tokens are denser than we estimated
+                calls[index] = self.call(model, decisions[index], room // 4)
+                (outcomes[index],) = self.context.models.ask_all([calls[index]])
+        return [
+            replace(self._read(decision, outcome), input_digest=answer_key(model, call.prompt))
+            for decision, call, outcome in zip(decisions, calls, outcomes, strict=True)
+        ]
+
+    def call(self, model: Model, decision: Decision, room: int) -> Call:
+        """With the item trimmed until it fits both the context and the cap per call."""
+        item, models = decision.item, self.context.models
+        similar = (it for it in self.examples.like(item) if models.may_see(model, it.item.sender))
+        examples = list(islice(similar, self.config.examples))
+        cap = min(self.spec.cost_cap_per_call_usd, self.context.limits.cost_cap_per_invocation_usd)
+        local_failed = any(
+            step.kind == "local_llm" and step.status in ("deferred", "failed")
+            for step in decision.steps
+        )
+        while True:
+            prompt, trimmed = self.task.prompt(item, examples, room)
+            call = Call(
+                self.role,
+                prompt,
+                tier=self.spec.tier_id,
+                invocation=sha256(canonical([decision.mailbox, decision.key or item.id]))[:24],
+                senders=(item.sender,),
+                mailbox=decision.mailbox,
+                max_usd=self.spec.cost_cap_per_call_usd,
+                overflow=local_failed and not model.is_local and self.context.budget.is_live,
+                audit={"trimmed_characters": trimmed},
+            )
+            room = room * 2 // 3
+            if room < LEAST_ROOM_TOKENS or models.fits(call, cap):
+                return call
+
+    def _room(self, model: Model) -> int:
+        stable = FRAMING_TOKENS + estimate_tokens(self.task.system)
+        room = model.context_tokens - stable - model.output_tokens(self.task.max_tokens)
+        if room < LEAST_ROOM_TOKENS:
+            raise Unavailable(
+                f"The prompt of {self.context.skill} leaves no room for an item in {model.name}. "
+                "Shorten it, or raise context_tokens in config/llm_registry.yaml."
+            )
+        return min(room, CLASSIFY_ROOM_TOKENS) if self.classifies else room
+
+    def _read(self, decision: Decision, outcome: Result | SaiError) -> Answer:
+        if isinstance(outcome, Unavailable | ApprovalNeeded):
+            return Answer("deferred", str(outcome))
+        if isinstance(outcome, BadAnswer):
+            return Answer("failed", str(outcome), cost_usd=outcome.cost_usd)
+        if isinstance(outcome, KeptLocal):
+            return Answer("absent", str(outcome))
+        if isinstance(outcome, SaiError):
+            return Answer("abstained", str(outcome))
+        data, measured = outcome.data, outcome.probability is not None
+        answer = Answer(
+            "answered",
+            str(data.get("reason") or "")[:REASON_CHARACTERS],
+            confidence=outcome.probability if measured else float(data["confidence"]),
+            cost_usd=outcome.cost_usd,
+            details={
+                "model": self.model and self.model.name,
+                "confidence_from": "logprobs" if measured else "self-report",
+            },
+        )
+        if not self.classifies:
+            return replace(answer, output=data["output"])
+        label = data["label"].strip()
+        if not label:
+            return Answer("failed", "the answer has an empty label", cost_usd=outcome.cost_usd)
+        others = [it for it in decision.steps if it.kind in ROLES and it.label not in (None, label)]
+        disagreement = {"disagrees_with": others[0].tier} if others else {}
+        return replace(answer, label=label, details={**answer.details, **disagreement})

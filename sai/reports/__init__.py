@@ -1,0 +1,1 @@
+"""What the models cost, and how well the skills work."""
