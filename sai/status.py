@@ -10,6 +10,7 @@ from sai.overlay.layers import private_layer, public_layer
 from sai.overlay.release import Release, release_folder
 from sai.policy.alerts import open_alerts
 from sai.policy.budgets import spent_today
+from sai.schedule.health import job_problems
 from sai.store import asks
 
 
@@ -71,6 +72,7 @@ def read_status(home: Home) -> Status:
     if status.unapplied:
         edited = ", ".join(status.unapplied[:5])
         status.notes.append(f"Not applied yet: {edited}. Run `sai apply`.")
+    status.problems += job_problems(home)
     status.problems += [f"{alert.message} {alert.repair}" for alert in open_alerts(db)]
     status.problems += [
         f"The last run of {skill.skill} failed: {skill.last_error}"

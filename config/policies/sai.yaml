@@ -3,3 +3,5 @@ version: 1
 rules:
   - action: notify.desktop
     mode: allow
+  - action: model.* # the checks of `sai connect` and `sai doctor`
+    mode: allow

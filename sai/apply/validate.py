@@ -12,6 +12,7 @@ from sai.overlay.layers import FOLDERS
 from sai.overlay.release import Release
 from sai.policy.budgets import Budget
 from sai.policy.rules import policy_path, read_policy
+from sai.schedule.install import cron_of
 from sai.skills.loader import ENABLED, EnabledFile, Skill, collecting, load_skills, skill_folders
 from sai.skills.validation import manifest_notices
 
@@ -44,6 +45,8 @@ def validate(home: Home, release: Release) -> tuple[list[Skill], list[str]]:
         problems += _unknown_skills(release)
         skills = load_skills(release)
     for skill in skills:
+        with collecting(problems):
+            cron_of(skill)
         with collecting(problems):
             skill.cascade(skill.recording_gate(home), Budget("eval"))
             load_datasets(home, skill, {spec.kind for spec, _ in skill.datasets} - {"canaries"})

@@ -101,20 +101,29 @@ def _parse(line: bytes) -> tuple[Case | None, list[str]]:
         text = line.decode("utf-8-sig")
         if not text.strip():
             return None, []
-        row = _decoder.decode(text)
-        if "\\ud" in text.lower():
-            json.dumps(row, ensure_ascii=False).encode()  # refuses half of a surrogate pair
-        return Case.model_validate(row), []
+        return Case.model_validate(parse_row(text)), []
     except UnicodeError:
         return None, ["is not UTF-8 text. Save the file as UTF-8."]
-    except json.JSONDecodeError as error:
-        return None, [f"not valid JSON ({error.msg}, column {error.colno}). Put one object a line."]
     except ValidationError as error:
         return None, [sentence for _, sentence in explain(error, Case)]
-    except RecursionError:
-        return None, ["is nested too deeply. Flatten it."]
     except ValueError as error:
         return None, [str(error)]
+
+
+def parse_row(text: str) -> Any:
+    """One line's JSON. Raises `ValueError` with the cause and the fix."""
+    try:
+        row = _decoder.decode(text)
+        if "\\ud" in text.lower():
+            json.dumps(row, ensure_ascii=False).encode()
+    except UnicodeError:
+        raise ValueError("holds half of a surrogate pair. Remove that \\u escape.") from None
+    except json.JSONDecodeError as error:
+        place = f"{error.msg}, column {error.colno}"
+        raise ValueError(f"not valid JSON ({place}). Put one object a line.") from None
+    except RecursionError:
+        raise ValueError("is nested too deeply. Flatten it.") from None
+    return row
 
 
 def _without_repeats(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:

@@ -2,5 +2,6 @@
 
 # By name, so that a connector's libraries load only when it has work.
 CONNECTORS = {
+    "notify.desktop": "sai.policy.connectors.desktop:DesktopConnector",
     "mail.label": "sai.policy.connectors.labels:LabelConnector",
 }

@@ -1,0 +1,109 @@
+"""Connecting a mailbox and disconnecting one, each as a new release."""
+
+import json
+import shutil
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+from sai.apply.activate import activate
+from sai.apply.plan import Change, Plan, plan_change
+from sai.files.yaml_edit import edit_yaml
+from sai.home import Home
+from sai.mail.retention import drop_everything, drop_learned
+from sai.mail.sources import MAILBOXES, Source, read_sources
+from sai.overlay.history import active_release
+from sai.overlay.release import Release, release_folder
+
+
+@dataclass(frozen=True)
+class Purge:
+    """What goes when a mailbox is disconnected, or its consent to learning is taken back."""
+
+    mailbox: str
+    keeps_mailbox: bool
+    plan: Plan
+    messages: int
+    verdicts: int
+    cases: int
+    blobs: frozenset[str]
+    """Trained models and pinned cases."""
+    releases: frozenset[str]
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.messages or self.cases or self.blobs)
+
+
+def with_source(release: Release, name: str, source: Source | None) -> dict[str, bytes]:
+    """The file that sets this entry, or removes it by None. Empty if that changes nothing."""
+    if read_sources(release.files).get(name) == source:
+        return {}
+
+    def edit(document: Any) -> None:
+        section = next((key for key in document if key.lower() == "mailboxes"), "mailboxes")
+        if not document.get(section):
+            document[section] = {}
+        entries = document[section]
+        key = next((key for key in entries if str(key) == name), name)
+        if source is None:
+            del entries[key]
+            return
+        entry, wanted = entries.setdefault(key, {}), source.as_entry()
+        for stale in [field for field in entry if field not in wanted]:
+            del entry[stale]
+        entry.update(wanted)
+
+    return {MAILBOXES: edit_yaml(release.files[MAILBOXES], edit)}
+
+
+def plan_purge(home: Home, name: str, stays: Source | None = None) -> Purge:
+    """With `stays`, the mailbox is kept under those settings and only what was learned goes."""
+    db, release = home.db, active_release(home)
+    made = db.all("SELECT digest FROM blob_sources WHERE mailbox = ?", (name,))
+    blobs = frozenset(row["digest"] for row in made)
+    pins = {pin: None for pin, digest in release.pins.items() if digest in blobs}
+    plan = plan_change(home, Change(with_source(release, name, stays), pins), evaluate=False)
+    releases = frozenset(
+        row["release"]
+        for row in db.all("SELECT release, pins FROM activations")
+        if not blobs.isdisjoint(json.loads(row["pins"]).values())
+    )
+
+    def count(rows: str) -> int:
+        return int(db.value(f"SELECT count(*) FROM {rows} WHERE mailbox = ?", (name,)))
+
+    messages = 0 if stays else count("items")
+    verdicts = 0 if stays else count("items JOIN verdicts ON item = items.id")
+    return Purge(name, bool(stays), plan, messages, verdicts, count("cases"), blobs, releases)
+
+
+def carry_out(home: Home, purge: Purge, by: str) -> None:
+    db = home.db
+
+    def remove() -> None:
+        (drop_learned if purge.keeps_mailbox else drop_everything)(db, purge.mailbox)
+        for digest in purge.releases:
+            old = "SELECT id FROM activations WHERE release = ?"
+            db.execute(f"DELETE FROM overlay_edits WHERE activation IN ({old})", (digest,))
+            db.execute("DELETE FROM activations WHERE release = ?", (digest,))
+            db.execute("DELETE FROM eval_runs WHERE release = ?", (digest,))
+        home.audit.record(
+            "mailbox.purged",
+            purge.plan.candidate.digest,
+            mailbox=purge.mailbox,
+            items=purge.messages,
+            blobs=sorted(purge.blobs),
+            releases=sorted(purge.releases),
+            by=by,
+        )
+
+    with ExitStack() as locks:
+        for (skill,) in db.all("SELECT DISTINCT skill FROM runs"):
+            busy = f"{skill} is running. Nothing was changed; try again once it has finished."
+            locks.enter_context(home.lock(f"run-{skill}").or_refuse(busy))
+        verb = "stop learning from" if purge.keeps_mailbox else "disconnect"
+        activate(home, purge.plan, by=by, reason=f"{verb} {purge.mailbox}", alongside=remove)
+    for digest in purge.releases:
+        shutil.rmtree(release_folder(home, digest), ignore_errors=True)
+    db.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # The log still holds the pages as they were.
