@@ -1,0 +1,198 @@
+"""The confidence that a tier must reach: one mechanism for the classifier and the LLM tiers.
+
+Approved evidence sets the bar. Spot checks can raise it at once; only a new release lowers it.
+"""
+
+import json
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sai.cascade.threshold import (
+    DEFAULT_MAX_ERROR,
+    MIN_BATCH,
+    WINDOWS,
+    Evidence,
+    Trial,
+    interval,
+    lowest_safe,
+    overspends,
+    verdicts_needed,
+)
+from sai.cascade.tier import Answer, Context, Tier, TierSpec
+from sai.overlay.release import read_pinned
+from sai.policy.alerts import clear_alert, raise_alert
+
+
+def evidence_pin(skill: str, tier: str) -> str:
+    return f"{skill}/evidence/{tier}"
+
+
+class Bar:
+    """A tier takes part by having a `maker`: a name for the model and prompt behind its answers."""
+
+    def __init__(self, context: Context, spec: TierSpec, tier: Tier) -> None:
+        self.context, self.spec = context, spec
+        self.is_classifier = spec.kind == "classifier"
+        self.max_error = spec.max_error or DEFAULT_MAX_ERROR
+        self.has_budget = hasattr(tier, "maker") and (
+            self.is_classifier or spec.shadow or spec.max_error is not None
+        )
+        self.maker: str = getattr(tier, "maker", "")
+        if self.maker and not self.is_classifier:
+            self.maker += f" at {spec.confidence_threshold}"  # so an edit of that takes effect
+        self.evidence: Evidence | None = None
+        self.threshold: float | None = spec.confidence_threshold
+        """None: the tier is not asked at all."""
+        self.backed_off = False
+        self._basis = f"{self.maker} {self.max_error}"
+        if self.has_budget:
+            self._take_evidence()
+            if context.budget.is_live:  # evals judge the release as it was approved
+                self._watch()
+
+    def threshold_from(self, evidence: Evidence) -> float | None:
+        threshold = evidence.threshold(self.max_error)
+        if (
+            threshold
+            and self.is_classifier
+            and "confidence_threshold" in self.spec.model_fields_set
+        ):
+            return max(threshold, self.spec.confidence_threshold)
+        return threshold
+
+    def refusal(self) -> Answer:
+        """What the tier says while it has no threshold."""
+        return Answer("abstained" if self.backed_off else "absent", self._why_closed())
+
+    def judge(self, answer: Answer) -> Answer:
+        """Turns an answer below the bar into an abstention."""
+        if self.has_budget and self.maker:
+            answer = replace(answer, details={**answer.details, "maker": self.maker})
+        confidence, threshold = answer.confidence or 0, self.threshold or 0
+        if confidence < threshold:
+            doubt = f"confidence {confidence:.2f} is below {threshold:.2f}"
+            return replace(answer, status="abstained", reason=doubt)
+        return answer
+
+    def standing(self) -> str:
+        """For reports."""
+        if self.threshold is None:
+            return self._why_closed()
+        checks = [trial for trial in self.spot_checks() if trial.confidence >= self.threshold]
+        shown = (
+            self.evidence or lowest_safe(checks, self.max_error, self.threshold) == self.threshold
+        )
+        state = "backed off" if self.backed_off else "verified" if shown else "unverified"
+        text = f"{state} for at most {percent(self.max_error)} wrong, from {self.threshold:.2f} up"
+        if not checks:
+            return f"{text}; no spot checks yet"
+        wrong = sum(not trial.right for trial in checks)
+        low, high = interval(wrong, len(checks))
+        return f"{text}; {wrong} of {len(checks)} spot checks wrong ({low:.0%} to {high:.0%})"
+
+    def spot_checks(self) -> list[Trial]:
+        """This tier's answers, since its evidence was made, that the owner checked at random."""
+        context = self.context
+        rows = context.home.db.all(
+            "SELECT steps, v.label FROM verdicts v CROSS JOIN decisions d USING (item, skill) "
+            "WHERE v.item IN (SELECT item FROM verdicts WHERE skill = :skill AND source = "
+            "'spot_check') AND v.skill = :skill AND NOT superseded AND d.tier = :tier AND "
+            "d.at >= :since ORDER BY d.at DESC, v.id DESC LIMIT :most",
+            {
+                "skill": context.skill,
+                "tier": self.spec.tier_id,
+                "since": self.evidence.at if self.evidence else 0,
+                "most": WINDOWS[-1],
+            },
+        )
+        find = context.taxonomy.find
+        return [
+            Trial(step["confidence"], find(step["label"]) or "", label and find(label))
+            for steps, label in reversed(rows)
+            for step in json.loads(steps)
+            if step["tier"] == self.spec.tier_id
+            and "label" in step
+            and step.get("details", {}).get("maker") == self.maker
+        ]
+
+    def back_off_if_needed(self, trials: Sequence[Trial]) -> None:
+        """Raise the bar to what these trials support, if they show that it is too low."""
+        if self.threshold is None or not overspends(trials, self.threshold, self.max_error):
+            return
+        accepted = [trial for trial in trials if trial.confidence >= self.threshold]
+        wrong = sum(not trial.right for trial in accepted)
+        self.threshold = lowest_safe(trials, self.max_error, self.threshold)
+        self.backed_off = True
+        context, db = self.context, self.context.home.db
+        share = "more" if self.threshold else "everything"
+        with db.transaction():
+            context.home.audit.record(
+                "tier.backed_off",
+                context.release.digest,
+                skill=context.skill,
+                tier=self.spec.tier_id,
+                threshold=self.threshold,
+            )
+            db.execute(
+                "INSERT OR REPLACE INTO backoffs VALUES (?, ?, ?, ?, ?)",
+                (*self._key, self.threshold, time.time()),
+            )
+            raise_alert(
+                db,
+                self._alert,
+                f"The {self.spec.tier_id} tier of {context.skill} is over its error budget of "
+                f"{percent(self.max_error)}: {wrong} of {len(accepted)} checked answers were "
+                f"wrong. It now passes {share} upward.",
+                f"Answer `sai review`, then run `sai learn {context.skill}`.",
+            )
+
+    @property
+    def _key(self) -> tuple[str, str, str]:
+        return self.context.skill, self.spec.tier_id, self._basis
+
+    @property
+    def _alert(self) -> str:
+        return f"backoff:{self.context.skill}:{self.spec.tier_id}"
+
+    def _take_evidence(self) -> None:
+        context = self.context
+        pin = evidence_pin(context.skill, self.spec.tier_id)
+        if pin in context.release.pins:
+            evidence = Evidence.from_bytes(read_pinned(context.home, context.release, pin))
+            if evidence.maker == self.maker:
+                self.evidence, self.threshold = evidence, self.threshold_from(evidence)
+                self._basis += f" {context.release.pins[pin]}"
+        if not self.evidence and (self.is_classifier or self.spec.shadow):
+            self.threshold = None
+
+    def _watch(self) -> None:
+        db = self.context.home.db
+        row = db.one(
+            "SELECT threshold FROM backoffs WHERE (skill, tier, basis) = (?, ?, ?)", self._key
+        )
+        if row:
+            self.threshold, self.backed_off = row["threshold"], True
+        else:
+            clear_alert(db, self._alert)
+        if self.threshold is not None:
+            self.back_off_if_needed(self.spot_checks())
+
+    def _why_closed(self) -> str:
+        skill = self.context.skill
+        if self.backed_off:
+            return f"backed off, since it went over its error budget; run `sai learn {skill}`"
+        if self.evidence:
+            return f"not shown to keep {percent(self.max_error)}; run `sai learn {skill}`"
+        if not self.is_classifier:
+            return f"in shadow until `sai learn {skill}` shows that it keeps its error budget"
+        given = self.context.home.db.value(
+            "SELECT count(*) FROM verdicts WHERE skill = ? AND NOT superseded", (skill,)
+        )
+        missing = MIN_BATCH + verdicts_needed([], self.max_error) - given
+        need = f"it needs at least {missing} more verdicts for" if missing > 0 else "run"
+        return f"not trained; {need} `sai learn {skill}`"
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:g}%"

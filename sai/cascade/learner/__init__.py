@@ -1,0 +1,1 @@
+"""The classifier's mathematics: features, regression, confidence, model and training."""

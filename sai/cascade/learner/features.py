@@ -1,0 +1,164 @@
+"""Items as unit vectors of hashed terms, and how alike two sets of them are."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from itertools import pairwise
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from sai.cascade.words import normalise, words_of
+from sai.embeddings import Embedder
+from sai.items import Item
+
+Array = NDArray[Any]
+
+COLUMNS = 2**21
+MAX_CHARACTERS = 8_000
+MAX_SUBJECT_CHARACTERS = 300
+MAX_RECIPIENTS = 100
+BRIEF_WORDS = 50
+
+_REPLY_MARKS = re.compile(r"^(\s*(re|fwd?|aw|wg)\s*:)+")
+
+
+@dataclass(frozen=True)
+class Block:
+    """One view of an item. Each is normalised alone, so a long body cannot drown the sender."""
+
+    name: str
+    weight: float
+    terms: list[str]
+
+    def columns(self, terms: Sequence[str]) -> list[int]:
+        seed = crc32(self.name.encode())
+        return [crc32(term.encode(errors="replace"), seed) % COLUMNS for term in terms]
+
+
+def blocks(item: Item) -> tuple[list[Block], float]:
+    """The item's blocks, and its brevity: 1 for a sentence or two of bare text, 0 for mail."""
+    words = words_of(normalise(text_of(item)))
+    title = words_of(_REPLY_MARKS.sub("", normalise(item.subject[:MAX_SUBJECT_CHARACTERS])))
+    origin = [item.sender, f"@{item.domain}", item.list_id] if item.sender else []
+    brevity = 0.0 if item.sender else min(1.0, BRIEF_WORDS / max(len(words), 1)) ** 2
+    opening = words[:BRIEF_WORDS] if brevity else []
+    found = [
+        Block("sender", 0.12, [term for term in origin if term]),
+        Block("recipient", 0.12, list(item.recipients[:MAX_RECIPIENTS])),
+        Block("subject", 0.06, _with_pairs(title)),
+        Block("subject letters", 0.24, list(_letters(title, (4,)))),
+        Block("word", 0.46 * (1 - brevity), words),
+        Block("phrase", 0.3 * brevity, _with_pairs(opening)),
+        Block("letters", 0.7 * brevity, list(_letters(opening, (2, 3, 4, 5)))),
+    ]
+    return [block for block in found if block.weight and block.terms], brevity
+
+
+def text_of(item: Item) -> str:
+    return " ".join([item.text, *map(str, item.data.values())])[:MAX_CHARACTERS].strip()
+
+
+def _with_pairs(words: list[str]) -> list[str]:
+    return words + [" ".join(pair) for pair in pairwise(words)]
+
+
+def _letters(words: list[str], sizes: Sequence[int]) -> Iterator[str]:
+    for word in words:
+        padded = f" {word[:30]} "
+        for size in sizes:
+            for start in range(len(padded) - size + 1):
+                yield padded[start : start + size]
+
+
+@dataclass(frozen=True)
+class Vectors:
+    """One row an item."""
+
+    terms: Any
+    """A sparse matrix with `COLUMNS` columns."""
+    brevity: Array
+    meaning: Array
+    """Sentence embeddings; no columns where they are not used."""
+
+    def __len__(self) -> int:
+        return len(self.brevity)
+
+    def __getitem__(self, rows: Array | slice) -> "Vectors":
+        return Vectors(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def __add__(self, other: "Vectors") -> "Vectors":
+        if not len(self):
+            return other
+        return Vectors(
+            sparse.vstack([self.terms, other.terms], format="csr"),
+            np.concatenate([self.brevity, other.brevity]),
+            np.concatenate([self.meaning, other.meaning]),
+        )
+
+    def similarity(self, few: "Vectors") -> Array:
+        """Cosines, with a row for each of the few and a column for each of these."""
+        # Only the terms that the few hold matter, and a dense matrix of those is small and quick.
+        used, places = np.unique(few.terms.indices, return_inverse=True)
+        place = np.full(COLUMNS, len(used), np.int32)
+        place[used] = np.arange(len(used))
+        theirs = _renumbered(few.terms, places, len(used) + 1).T.toarray(order="C")
+        ours = _renumbered(self.terms, place[self.terms.indices], len(used) + 1)
+        alike: Array = (ours @ theirs).T
+        return (alike + few.meaning @ self.meaning.T) / 2 if self.meaning.size else alike
+
+    def kernel(self, few: "Vectors", similarity: Array) -> Array:
+        """Brief texts have too few terms for a linear model; squaring adds every pair of terms."""
+        squared = np.outer(np.sqrt(few.brevity), np.sqrt(self.brevity))
+        linear = np.outer(np.sqrt(1 - few.brevity), np.sqrt(1 - self.brevity))
+        kernel: Array = similarity * (linear + squared * similarity)
+        return kernel
+
+
+def _renumbered(terms: Any, columns: Array, width: int) -> Any:
+    return sparse.csr_array((terms.data, columns, terms.indptr), shape=(terms.shape[0], width))
+
+
+@dataclass
+class Vocabulary:
+    """In how many of the items seen so far each term occurred."""
+
+    occurrences: Array
+    items: int = 0
+
+    def add(self, vectors: Vectors) -> None:
+        np.add.at(self.occurrences, vectors.terms.indices, 1)
+        self.items += len(vectors)
+
+    def vectors(self, items: Sequence[Item], embedder: Embedder | None = None) -> Vectors:
+        """Terms that were never seen weigh most, so they make an item unlike every other."""
+        columns: list[int] = []
+        counts: list[int] = []
+        sizes, shares, rows, brevities = [], [], [], []
+        for row, item in enumerate(items):
+            found, brevity = blocks(item)
+            brevities.append(brevity)
+            total = sum(block.weight for block in found)
+            for block in found:
+                counted = Counter(block.terms)
+                columns += block.columns(list(counted))
+                counts += counted.values()
+                sizes.append(len(counted))
+                shares.append(block.weight / total)
+                rows.append(row)
+        at = np.array(columns, np.int32)
+        owner = np.repeat(np.arange(len(sizes)), np.array(sizes, int))
+        rarity = 1 + np.log((1 + self.items) / (1 + self.occurrences[at]))
+        values = (1 + np.log(counts)) * np.sqrt(rarity)
+        values *= np.sqrt(np.array(shares) / np.bincount(owner, values**2))[owner]
+        entries = values.astype(np.float32), (np.array(rows, np.int32)[owner], at)
+        texts = [f"{item.subject} {text_of(item)}".strip() for item in items] if embedder else []
+        return Vectors(
+            sparse.csr_array(entries, shape=(len(items), COLUMNS)),
+            np.array(brevities, np.float32),
+            embedder.embed(texts) if embedder else np.zeros((len(items), 0), np.float32),
+        )

@@ -1,0 +1,143 @@
+"""A trained classifier: what it predicts, why, and how it is stored."""
+
+import io
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from sai.cascade.learner import confidence
+from sai.cascade.learner.features import COLUMNS, Array, Vectors, Vocabulary, blocks
+from sai.cascade.threshold import Trial
+from sai.embeddings import Embedder
+from sai.errors import SaiError
+from sai.items import Item
+
+FORMAT = 1
+BATCH = 100
+
+
+class Prediction(NamedTuple):
+    label: str
+    confidence: float
+    """Zero for an item that is unlike every example."""
+
+    def against(self, expected: str) -> Trial:
+        return Trial(self.confidence, self.label, expected)
+
+
+@dataclass(frozen=True)
+class Model:
+    labels: list[str]
+    vocabulary: Vocabulary
+    examples: Vectors
+    filed: Array
+    """Each example's label, as an index."""
+    weights: Array
+    """By example and label."""
+    shares: Array
+    """Each label's share of the examples: over the long run, and of late."""
+    second_stage: Array
+    familiar: float
+    """How alike its nearest example an item must be."""
+    embedder: str
+    """The name of the embedding model that it needs, if any."""
+    known: Array
+    """The fingerprints of all that it was trained on."""
+
+    def predict(self, items: Sequence[Item], embedder: Embedder | None = None) -> list[Prediction]:
+        predictions = []
+        for start in range(0, len(items), BATCH):
+            batch = items[start : start + BATCH]
+            vectors = self.vocabulary.vectors(batch, embedder if self.embedder else None)
+            predictions += self.judge(vectors, self.examples.similarity(vectors))[0]
+        return predictions
+
+    def judge(self, vectors: Vectors, similarity: Array) -> tuple[list[Prediction], Array, Array]:
+        """The predictions, with the candidates and signals that led to them."""
+        scores = self.examples.kernel(vectors, similarity) @ self.weights
+        closeness = np.square(np.square(similarity))
+        votes = closeness @ (self.filed[:, None] == np.arange(len(self.labels))).astype(np.float32)
+        votes /= votes.sum(axis=1, keepdims=True) + 0.02
+        candidates, signals = confidence.signals(scores, self.shares, votes)
+        chances = confidence.chances(signals, self.second_stage)
+        best = candidates[np.arange(len(vectors)), chances.argmax(axis=1)]
+        sure = np.where(similarity.max(axis=1) > self.familiar, chances.max(axis=1), 0.0)
+        predictions = [
+            Prediction(self.labels[label], round(chance, 6))
+            for label, chance in zip(best, sure.tolist(), strict=True)
+        ]
+        return predictions, candidates, signals
+
+    def telling_terms(self, items: Sequence[Item], label: str, most: int = 4) -> list[list[str]]:
+        """For each item, its terms that speak most for the label."""
+        pull = self.examples.terms.T @ self.weights[:, self.labels.index(label)]
+        found = []
+        for item in items:
+            ranked = []
+            for block in blocks(item)[0]:
+                terms = [] if block.name.endswith("letters") else sorted(set(block.terms))
+                pulls = pull[block.columns(terms)] * (block.weight / max(len(terms), 1)) ** 0.5
+                ranked += [
+                    (strength, f"{block.name} “{term}”")
+                    for strength, term in zip(pulls.tolist(), terms, strict=True)
+                    if strength > 0
+                ]
+            found.append([term for _, term in sorted(ranked, reverse=True)[:most]])
+        return found
+
+    def to_bytes(self) -> bytes:
+        """NumPy arrays, one after another; the first is JSON. Equal models give equal bytes."""
+        seen = np.flatnonzero(self.vocabulary.occurrences).astype(np.int32)
+        header = {
+            "format": FORMAT,
+            "labels": self.labels,
+            "items": self.vocabulary.items,
+            "familiar": self.familiar,
+            "embedder": self.embedder,
+        }
+        terms = self.examples.terms
+        file = io.BytesIO()
+        for array in (
+            np.frombuffer(json.dumps(header).encode(), np.uint8),
+            *(seen, self.vocabulary.occurrences[seen]),
+            *(terms.data, terms.indices, terms.indptr),
+            *(self.examples.brevity, self.examples.meaning),
+            *(self.filed, self.weights, self.shares, self.second_stage, self.known),
+        ):
+            np.save(file, array, allow_pickle=False)
+        return file.getvalue()
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "Model":
+        file = io.BytesIO(content)
+
+        def take() -> Array:
+            array: Array = np.load(file, allow_pickle=False)
+            return array
+
+        header = json.loads(take().tobytes())
+        if header["format"] != FORMAT:
+            raise SaiError(
+                f"The classifier is stored in format {header['format']}, and this SAI reads "
+                f"format {FORMAT}. Train it again with `sai learn`."
+            )
+        occurrences, seen = np.zeros(COLUMNS, np.int32), take()
+        occurrences[seen] = take()
+        values, columns, starts = take(), take(), take()
+        terms = sparse.csr_array((values, columns, starts), shape=(len(starts) - 1, COLUMNS))
+        return cls(
+            header["labels"],
+            Vocabulary(occurrences, header["items"]),
+            examples=Vectors(terms, take(), take()),
+            filed=take(),
+            weights=take(),
+            shares=take(),
+            second_stage=take(),
+            familiar=header["familiar"],
+            embedder=header["embedder"],
+            known=take(),
+        )

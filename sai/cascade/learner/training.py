@@ -1,0 +1,219 @@
+"""Training is a replay: predict a batch, then learn its verdicts. Backtests run this same code.
+
+So every example is first a fair test, and the evidence for the threshold costs no held-out data.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from sai.cascade.learner import confidence
+from sai.cascade.learner.features import COLUMNS, Array, Vectors, Vocabulary, text_of
+from sai.cascade.learner.model import BATCH, Model, Prediction
+from sai.cascade.learner.regression import Regression
+from sai.cascade.threshold import MIN_BATCH, WINDOWS, Evidence, Trial
+from sai.embeddings import Embedder
+from sai.items import Item, canonical, sha256
+
+MAX_MAIL_EXAMPLES = 8_000
+MAX_TEXT_EXAMPLES = 16_000
+MEMORY = 1_000
+"""The number of later messages after which most of a verdict's weight has faded."""
+LASTING = 0.3
+"""The part of its weight that never fades."""
+BURST = 50
+EMBEDDING_TRIAL = 500
+"""The number of examples on which embeddings must prove their worth."""
+
+
+class Example(NamedTuple):
+    item: Item
+    label: str
+    """Empty while there is no verdict."""
+    fair: bool = True
+    """False for a correction: it teaches, but only mistakes get one, so it measures nothing."""
+
+
+class Learner:
+    def __init__(self, embedder: Embedder | None = None) -> None:
+        self.model: Model | None = None
+        self.embedder = embedder
+        self._vocabulary = Vocabulary(np.zeros(COLUMNS, np.int32))
+        self._labels: dict[str, int] = {}
+        self._examples = self._vocabulary.vectors([])
+        self._kinds: list[Hashable] = []
+        self._filed = self._times = self._nearest = np.zeros(0, int)
+        self._now = 0
+        """Counts dated examples; undated ones do not age."""
+        self._limit = MAX_TEXT_EXAMPLES
+        self._regression = Regression()
+        self._trials: list[Trial] = []
+        self._signals = np.zeros((0, confidence.CANDIDATES, len(confidence.PRIOR)))
+        self._hits = np.zeros((0, confidence.CANDIDATES), bool)
+        self._second_stage = confidence.PRIOR
+
+    @property
+    def evidence(self) -> Evidence:
+        return Evidence(self._trials[-WINDOWS[-1] :], drifts=self._now > 0)
+
+    def step(self, batch: Sequence[Example]) -> list[Prediction]:
+        """Predict the batch, then learn those that have a label. Predicts nothing at first."""
+        if self.model is None and _is_mail(batch):
+            self.embedder, self._limit = None, MAX_MAIL_EXAMPLES  # mail gains nothing from them
+        vectors = self._vocabulary.vectors([example.item for example in batch], self.embedder)
+        similarity = self._examples.similarity(vectors)
+        predictions = self._test(self.model, batch, vectors, similarity) if self.model else []
+        if taught := [example for example in batch if example.label]:
+            rows = np.flatnonzero([bool(example.label) for example in batch])
+            filed = [self._labels.setdefault(it.label, len(self._labels)) for it in taught]
+            self._vocabulary.add(vectors[rows])
+            self._kinds += map(_kind, taught)
+            self._add(vectors[rows], similarity[rows], np.array(filed), 0 * rows + self._now)
+            self._now += sum(example.item.received_at is not None for example in taught)
+            self._tidy(len(taught))
+            self.model = self._fit()
+        return predictions
+
+    def _test(
+        self, model: Model, batch: Sequence[Example], vectors: Vectors, similarity: Array
+    ) -> list[Prediction]:
+        predictions, candidates, signals = model.judge(vectors, similarity)
+        rows = [row for row, example in enumerate(batch) if example.label and example.fair]
+        truths = np.array([self._labels.get(batch[row].label, -1) for row in rows], int)
+        self._trials += [predictions[row].against(batch[row].label) for row in rows]
+        self._signals = _latest(self._signals, signals[rows])
+        self._hits = _latest(self._hits, candidates[rows] == truths[:, None])
+        self._nearest = _latest(self._nearest, similarity[rows].max(axis=1))
+        return predictions
+
+    def _add(self, vectors: Vectors, similarity: Array, filed: Array, times: Array) -> None:
+        self._regression.add(
+            self._examples.kernel(vectors, similarity) * _fading(times[:, None] - self._times),
+            vectors.kernel(vectors, vectors.similarity(vectors)) * _fading(times[:, None] - times),
+            filed,
+        )
+        self._examples += vectors
+        self._filed = np.concatenate([self._filed, filed])
+        self._times = np.concatenate([self._times, times])
+
+    def _tidy(self, added: int) -> None:
+        size = len(self._examples)
+        if self.embedder and size - added < EMBEDDING_TRIAL <= size:
+            plain = replace(self._examples, meaning=self._examples.meaning[:, :0])
+            if _agreement(self._examples, self._filed) <= _agreement(plain, self._filed):
+                self.embedder = None
+                self._rebuild(plain, np.arange(size))
+        if size > self._limit:
+            self._rebuild(self._examples, _worth_keeping(self._kinds, self._limit * 3 // 4))
+
+    def _rebuild(self, examples: Vectors, kept: Array) -> None:
+        filed, times = self._filed, self._times
+        self._regression, self._examples = Regression(), examples[:0]
+        self._filed = self._times = filed[:0]
+        self._kinds = [self._kinds[row] for row in kept]
+        for start in range(0, len(kept), BATCH):
+            rows = kept[start : start + BATCH]
+            batch = examples[rows]
+            self._add(batch, self._examples.similarity(batch), filed[rows], times[rows])
+
+    def _fit(self) -> Model:
+        age = self._now - self._times
+        weights = self._regression.weights() * _fading(age)[:, None]
+        counts = np.array(
+            [
+                np.bincount(self._filed, np.exp((age.min() - age) / span), len(self._labels))
+                for span in (MEMORY, BURST)
+            ]
+        )
+        self._second_stage = confidence.fit(self._signals, self._hits, self._second_stage)
+        return Model(
+            list(self._labels),
+            self._vocabulary,
+            self._examples,
+            self._filed,
+            np.pad(weights, ((0, 0), (0, len(self._labels) - weights.shape[1]))),
+            shares=(counts + 0.2) / (counts.sum(axis=1, keepdims=True) + 1),
+            second_stage=self._second_stage,
+            familiar=float(np.median(self._nearest)) / 2 if len(self._nearest) else 0.0,
+            embedder=self.embedder.name if self.embedder else "",
+            known=np.zeros(0, np.int64),
+        )
+
+
+class Trained(NamedTuple):
+    model: Model
+    evidence: Evidence
+    later: list[tuple[Example, Prediction]]
+    """Examples that the earlier model does not know, each predicted before it was learned."""
+
+
+def train(
+    examples: Sequence[Example],
+    embedder: Embedder | None = None,
+    progress: Callable[[int, float], None] = lambda count, share: None,
+    earlier: Model | None = None,
+) -> Trained:
+    """Takes at least one example, in any order."""
+    known = set(earlier.known.tolist()) if earlier else set()
+    marked = [(fingerprint(example.item), example) for example in examples]
+    # Cases often come sorted by label, which would make every batch a surprise; so they are mixed.
+    marked.sort(key=lambda it: (it[1].item.received_at or 0, it[0] not in known, it[0]))
+    limit = MAX_MAIL_EXAMPLES if _is_mail(examples) else MAX_TEXT_EXAMPLES
+    ordered = [marked[row] for row in _worth_keeping([_kind(it) for _, it in marked], limit)]
+    news = sum(mark not in known for mark, _ in ordered)
+    learner, later, start = Learner(embedder), [], 0
+    while start < len(ordered):
+        # Few verdicts go in small batches, because a batch cannot show what it teaches.
+        size = (news if start >= len(ordered) - news else len(ordered)) // 10
+        batch = ordered[start : start + min(BATCH, max(MIN_BATCH, size))]
+        predictions = learner.step([example for _, example in batch])
+        pairs = zip(batch, predictions, strict=False)
+        later += [(example, guess) for (mark, example), guess in pairs if mark not in known]
+        start += len(batch)
+        progress(start, start / len(ordered))
+    assert learner.model
+    model = replace(learner.model, known=np.array([mark for mark, _ in marked], np.int64))
+    return Trained(model, learner.evidence, later)
+
+
+def fingerprint(item: Item) -> int:
+    content = [item.sender, item.subject, text_of(item), item.received_at]
+    return int(sha256(canonical(content))[:15], 16)
+
+
+def _is_mail(examples: Sequence[Example]) -> bool:
+    return 2 * sum(bool(example.item.sender) for example in examples) > len(examples)
+
+
+def _kind(example: Example) -> Hashable:
+    return example.label, example.item.sender
+
+
+def _worth_keeping(kinds: Sequence[Hashable], limit: int) -> Array:
+    """The newest half, then the newest few of every sender and label, so that rare ones stay."""
+    newer: Counter[Hashable] = Counter()
+    ranks = []
+    for age, kind in enumerate(reversed(kinds)):
+        ranks.append(-1 if age < limit // 2 else newer[kind])
+        newer[kind] += 1
+    kept: Array = np.sort(len(kinds) - 1 - np.argsort(ranks, kind="stable")[:limit])
+    return kept
+
+
+def _fading(age: Array) -> Array:
+    weight: Array = LASTING + (1 - LASTING) * np.exp(-np.abs(age, dtype=np.float32) / MEMORY)
+    return weight
+
+
+def _latest(older: Array, newer: Array) -> Array:
+    return np.concatenate([older, newer])[-WINDOWS[-1] :]
+
+
+def _agreement(examples: Vectors, filed: Array) -> int:
+    """How many examples have the label of their nearest neighbour."""
+    similarity = examples.similarity(examples)
+    np.fill_diagonal(similarity, -1)
+    return int((filed[similarity.argmax(axis=1)] == filed).sum())

@@ -1,0 +1,135 @@
+"""From an error budget and past predictions to the confidence that a tier must reach."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import groupby
+from math import sqrt
+from operator import attrgetter
+from typing import NamedTuple
+
+from sai.errors import SaiError
+from sai.items import canonical
+
+FORMAT = 1
+DEFAULT_MAX_ERROR = 0.05
+ASSURANCE = 0.8
+"""How sure the binomial bound must be that a threshold keeps the budget."""
+ALARM = 0.99
+"""How sure it must be that a threshold overspends. It is high because the test is repeated."""
+WINDOWS = (250, 500, 1000, 2000)
+"""Short windows forget a tier's early mistakes; long ones have more to go on."""
+RECENT = (25, 100, 250)
+"""Overspending in any of these windows overrules all older evidence."""
+OWN_DOUBT = 3
+"""Where input drifts, no single answer may be likelier to be wrong than this many budgets."""
+MIN_BATCH = 20
+"""The fewest verdicts that a classifier learns from before its predictions count."""
+
+
+class Trial(NamedTuple):
+    """A prediction that was made before its verdict was known."""
+
+    confidence: float
+    guess: str
+    expected: str | None
+    """None: the owner said only that the guess was wrong."""
+
+    @property
+    def right(self) -> bool:
+        return self.guess == self.expected
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a tier's threshold rests on. A release pins it, so the owner has approved it."""
+
+    trials: Sequence[Trial]
+    drifts: bool = False
+    """Whether the confidences are a classifier's, on dated input."""
+    maker: str = ""
+    """Names the model, and the prompt, that it speaks for."""
+    at: float = 0.0
+
+    def threshold(self, max_error: float) -> float | None:
+        # Drift strikes the doubtful answers first, and before any verdict can show it.
+        floor = 1 - OWN_DOUBT * max_error if self.drifts else 0.0
+        return lowest_safe(self.trials, max_error, max(floor, 0.5))
+
+    def to_bytes(self) -> bytes:
+        return canonical({**vars(self), "format": FORMAT, "trials": self.trials[-WINDOWS[-1] :]})
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "Evidence":
+        stored = json.loads(content)
+        if stored.pop("format") != FORMAT:
+            raise SaiError("A tier's evidence was stored by a newer SAI. Install that one again.")
+        return cls(**{**stored, "trials": [Trial(*trial) for trial in stored["trials"]]})
+
+
+def lowest_safe(trials: Sequence[Trial], max_error: float, floor: float = 0.0) -> float | None:
+    """The lowest threshold that the trials, oldest first, show to keep the budget; or None."""
+    allowed = _most_errors(max_error, 1 - ASSURANCE)
+    shown = {
+        threshold
+        for window in WINDOWS
+        for threshold, accepted, wrong in tallies(trials[-window:])
+        if wrong <= allowed[accepted]
+    }
+    candidates = sorted({max(threshold, floor) for threshold in shown})
+    return next((each for each in candidates if not overspends(trials, each, max_error)), None)
+
+
+def overspends(trials: Sequence[Trial], threshold: float, max_error: float) -> bool:
+    """Whether more of the latest accepted trials are wrong than chance would explain."""
+    allowed = _most_errors(max_error, ALARM)
+    for window in RECENT:
+        accepted = [trial.right for trial in trials[-window:] if trial.confidence >= threshold]
+        if accepted.count(False) - 1 > allowed[len(accepted)]:
+            return True
+    return False
+
+
+def verdicts_needed(trials: Sequence[Trial], max_error: float) -> int:
+    """How many more confident and right predictions it takes, at the least, to get a threshold."""
+    allowed = _most_errors(max_error, 1 - ASSURANCE)
+    enough = {wrong: accepted for accepted, wrong in reversed(list(enumerate(allowed)))}
+    states = [(1.0, 0, 0), *tallies(trials[-WINDOWS[-1] :])]
+    gaps = [enough[wrong] - accepted for _, accepted, wrong in states if wrong in enough]
+    return max(1, min(gaps, default=WINDOWS[-1]))
+
+
+def tallies(trials: Sequence[Trial]) -> Iterator[tuple[float, int, int]]:
+    """For each threshold, from the highest down: how many it accepts, and how many wrongly."""
+    accepted = wrong = 0
+    by_confidence = attrgetter("confidence")
+    for threshold, tied in groupby(sorted(trials, key=by_confidence, reverse=True), by_confidence):
+        for trial in tied:
+            accepted += 1
+            wrong += not trial.right
+        yield threshold, accepted, wrong
+
+
+def interval(hits: int, total: int) -> tuple[float, float]:
+    """Wilson's 95% interval for a share."""
+    z = 1.96
+    middle = (hits + z * z / 2) / (total + z * z)
+    spread = z * sqrt(hits * (total - hits) / max(total, 1) + z * z / 4) / (total + z * z)
+    return max(0.0, middle - spread), min(1.0, middle + spread)
+
+
+@cache
+def _most_errors(rate: float, level: float) -> list[int]:
+    """By n: the largest k for which P(Binomial(n, rate) <= k) is at most the level, or -1."""
+    # Walks along the quantile, because importing scipy for it would slow every run.
+    table, k, mass, below = [], 0, 1.0, 1.0
+    for n in range(WINDOWS[-1] + 1):
+        while below <= level:
+            mass *= (n - k) / (k + 1) * rate / (1 - rate)
+            below += mass
+            k += 1
+        table.append(k - 1)
+        below -= rate * mass
+        mass *= (n + 1) / (n + 1 - k) * (1 - rate)
+    return table
