@@ -51,8 +51,6 @@ class Found:
 
 
 class McpMailbox:
-    seconds_per_message = 0.7
-
     def __init__(self, home: Home, records: Records) -> None:
         self.home, self.records = home, records
         self.labels = gmail.Labels(records, self._list_labels)
@@ -95,6 +93,10 @@ class McpMailbox:
         yield Page(
             cursor=str(Cursor(started=at.started, synced=now, swept=swept, unread=tuple(unread)))
         )
+
+    def seconds_for(self, messages: int) -> float:
+        units = 2.5 * messages  # Two calls each, and a third for mail with attachments.
+        return (self.api.spent_today() + units) // BULK_UNITS * DAY + units / 3
 
     def search(self, selection: Selection) -> list[str]:
         self._leave_quota_for_new_mail()

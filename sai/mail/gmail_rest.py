@@ -41,8 +41,6 @@ class History:
 
 
 class RestMailbox:
-    seconds_per_message = 60 * UNITS["gmail.users.messages.get"] / UNITS_PER_MINUTE
-
     def __init__(self, home: Home, records: Records) -> None:
         self.home, self.records = home, records
         self.labels = gmail.Labels(records, self._list_labels)
@@ -81,6 +79,9 @@ class RestMailbox:
                 Cursor(started=at.started, synced=now, history=history.id, unread=tuple(unread))
             )
         )
+
+    def seconds_for(self, messages: int) -> float:
+        return 60 * messages * UNITS["gmail.users.messages.get"] / UNITS_PER_MINUTE
 
     def search(self, selection: Selection) -> list[str]:
         return list(self._list(q=gmail.query_for(selection)))[::-1]

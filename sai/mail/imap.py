@@ -39,8 +39,6 @@ _UNFILED |= {"notes", "sent items", "sent messages", "deleted items", "deleted m
 
 
 class ImapMailbox:
-    seconds_per_message = 0.02
-
     def __init__(self, session: ImapSession, records: Records) -> None:
         self.session, self.records = session, records
 
@@ -61,6 +59,9 @@ class ImapMailbox:
             at = Cursor(started=at.started, synced=now, validity=folder.validity)
             at.next_uid, at.modseq = next_uid, modseq
             yield Page(cursor=str(at))
+
+    def seconds_for(self, messages: int) -> float:
+        return messages / 50
 
     def search(self, selection: Selection) -> list[str]:
         if not selection.query.isprintable():

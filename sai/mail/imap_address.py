@@ -39,9 +39,13 @@ class ImapAddress:
         return cls(user, url.hostname, port or (993 if tls else 143), folder, tls)
 
     @property
+    def login(self) -> str:
+        return f"{self.user}@{self.host}"
+
+    @property
     def account(self) -> str:
         """What gives a UID its meaning."""
-        return f"{self.user}@{self.host}/{self.folder}"
+        return f"{self.login}/{self.folder}"
 
 
 def is_loopback(host: str) -> bool:

@@ -27,8 +27,6 @@ class ImapSession:
     def __init__(self, source: str, password_variable: str, writable: bool = False) -> None:
         self.address = ImapAddress.parse(source)
         self.password_variable = password_variable
-        self.password: str | None = None
-        """Given only to try one that is not stored yet."""
         self.writable = writable
         self.folder = self.address.folder
         self.state: dict[bytes, Any] = {}
@@ -105,7 +103,7 @@ class ImapSession:
 
     def _connect(self) -> Any:
         address, variable = self.address, self.password_variable
-        password = self.password or secret(variable)
+        password = secret(variable)
         if not password:
             raise Unavailable(
                 f"There is no password for {address.user} at {address.host}. "

@@ -66,8 +66,8 @@ class Selection:
 
 
 class LiveMailbox(Mailbox, Protocol):
-    seconds_per_message: float
-    """What reading costs in time, within the provider's quota."""
+    def seconds_for(self, messages: int) -> float:
+        """About how long reading and labelling so many takes, within the provider's quota."""
 
     def search(self, selection: Selection) -> list[str]:
         """All matching keys at once, so that labelling them cannot shift the pages."""

@@ -17,6 +17,7 @@ from sai.mail.records import Records
 
 MAILBOXES = "config/mailboxes.yaml"
 GMAIL = "gmail"
+PASSWORD = "SAI_IMAP_PASSWORD"
 MAX_FILED = 20_000
 """The most messages that are read from a server to learn from."""
 
@@ -30,7 +31,7 @@ class Source(Strict):
     """May this mail be kept as cases and trained on? Google's mail needs an explicit yes."""
     transport: Annotated[Literal["mcp", "rest"], AnyCase] = "mcp"
     """How Gmail is reached."""
-    password_variable: str = Field(default="SAI_IMAP_PASSWORD", pattern=r"^[A-Z][A-Z0-9_]*$")
+    password_variable: str = Field(default=PASSWORD, pattern=r"^[A-Z][A-Z0-9_]*$")
     """The secret that holds an IMAP password."""
 
     @model_validator(mode="before")
@@ -67,6 +68,11 @@ class Source(Strict):
         return _is_google(self.source)
 
     @property
+    def place(self) -> str:
+        """Equal for two spellings of one mailbox."""
+        return ImapAddress.parse(self.source).account if self.kind == "imap" else self.source
+
+    @property
     def default_name(self) -> str:
         """A name for `config/mailboxes.yaml` that no other account would get."""
         if self.kind == "imap":
@@ -75,7 +81,7 @@ class Source(Strict):
             name += "" if address.folder == "INBOX" else f".{address.folder}"
         else:
             name = Path(self.source).name
-        return re.sub(r"[^\w.@+-]+", "-", name, flags=re.ASCII).strip("_.@+-")[:100] or "mail"
+        return re.sub(r"[^\w.@+-]+", "-", name, flags=re.ASCII).strip("_.@+-")[:90] or "mail"
 
     def as_entry(self) -> dict[str, Any]:
         """The keys worth writing into the file."""
@@ -95,14 +101,40 @@ class _File(Strict):
     @classmethod
     def _each_once(cls, mailboxes: dict[str, Source]) -> dict[str, Source]:
         names: dict[str, str] = {}
+        hosts: dict[str, str] = {}
         for name, source in mailboxes.items():
-            if (first := names.setdefault(source.source, name)) != name:
+            if (first := names.setdefault(source.place, name)) != name:
                 raise ValueError(f"'{first}' and '{name}' are the same mailbox; keep one")
+            if source.kind == "imap":
+                host = ImapAddress.parse(source.source).host
+                if hosts.setdefault(source.password_variable, host) != host:
+                    raise ValueError(
+                        f"'{name}' would be sent another server's password; "
+                        "give it a password_variable of its own"
+                    )
         return mailboxes
 
 
 def read_sources(files: Mapping[str, bytes]) -> dict[str, Source]:
     return read_yaml(MAILBOXES, files.get(MAILBOXES, b""), _File).mailboxes
+
+
+def may_learn(files: Mapping[str, bytes], mailbox: str) -> bool:
+    """Whether mail from there may become a case, an example, an index or training data."""
+    source = read_sources(files).get(mailbox)
+    return source is None or source.learn
+
+
+def name_for(sources: Mapping[str, Source], source: Source) -> str:
+    """The name that this mailbox has, or else a free one."""
+    for name, known in sources.items():
+        if known.place == source.place:
+            return name
+    name, number = source.default_name, 1
+    while name in sources:
+        number += 1
+        name = f"{source.default_name}-{number}"
+    return name
 
 
 def parse_source(text: str) -> Source:

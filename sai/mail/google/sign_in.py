@@ -3,18 +3,20 @@
 import os
 import webbrowser
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qs, urlencode, urlsplit
 
 from google.auth import jwt
+from google_auth_httplib2 import Request
 from google_auth_oauthlib.flow import InstalledAppFlow, WSGITimeoutError
 from oauthlib.oauth2 import OAuth2Error
 from pydantic import BaseModel, ValidationError
 
-from sai.errors import SaiError
+from sai.errors import SaiError, Unavailable
 from sai.home import Home
-from sai.mail.google.http import SingleShot, failure
+from sai.mail.google.http import SingleShot, authorised, failure
 from sai.mail.google.tokens import (
     READER,
     SCOPE_PREFIX,
@@ -24,9 +26,10 @@ from sai.mail.google.tokens import (
     google_url,
     read_token,
     save_token,
+    token_path,
     token_paths,
 )
-from sai.mail.retry import patiently
+from sai.mail.retry import Passing, patiently
 
 WAIT_SECONDS = 600
 MAX_CLIENT_BYTES = 100_000
@@ -95,20 +98,46 @@ def sign_in(home: Home, role: Role, client: Client, paste: Paste | None = None) 
     return token
 
 
-def revoke(token: Token) -> None:
-    """Google then ends every token of this user and Cloud project, whatever its role."""
+def is_signed_in(home: Home, role: Role, client: Client) -> bool:
+    """Whether Google still takes the role's token, and it has exactly the role's scopes."""
+    token = read_token(token_path(home, role))
+    wanted = {SCOPE_PREFIX + scope for scope in role.scopes}
+    if not token or token.client != client or set(token.scopes) - set(_IDENTITY) != wanted:
+        return False
+    try:
+        patiently(lambda: authorised(home, role).credentials.refresh(Request(SingleShot())))
+    except Passing:
+        raise
+    except Unavailable:
+        return False
+    return True
 
-    def post() -> None:
-        response, content = SingleShot().request(
-            google_url("oauth2.googleapis.com", "revoke"),
-            "POST",
-            urlencode({"token": token.refresh_token}),
-            {"Content-Type": "application/x-www-form-urlencoded"},
-        )
-        if response.status != 200 and b"invalid_token" not in content:  # already ended
-            raise failure(response.status, content, READER)
 
-    patiently(post)
+def sign_out(home: Home) -> None:
+    """A token that cannot be revoked stays on disk, so that this can be tried again."""
+    for path in token_paths(home):
+        try:
+            if token := read_token(path):
+                patiently(partial(_revoke, token))
+        except SaiError as error:
+            raise SaiError(
+                f"SAI's copy of your mail is gone, but its access is not revoked yet: {error} "
+                "Run `sai disconnect gmail` again."
+            ) from None
+        path.unlink()
+    home.db.execute("DELETE FROM google_forms")
+
+
+def _revoke(token: Token) -> None:
+    response, content = SingleShot().request(
+        google_url("oauth2.googleapis.com", "revoke"),
+        "POST",
+        urlencode({"token": token.refresh_token}),
+        {"Content-Type": "application/x-www-form-urlencoded"},
+    )
+    # Revoking one token ends all of the project's, so the later ones are already invalid.
+    if response.status != 200 and b"invalid_token" not in content:
+        raise failure(response.status, content, READER)
 
 
 def _authorise(

@@ -1,0 +1,202 @@
+"""`sai connect` and `sai disconnect`, for Gmail and IMAP."""
+
+import os
+from enum import StrEnum
+from itertools import count
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sai import secrets
+from sai.apply.mailboxes import Purge, carry_out, plan_purge, with_source
+from sai.apply.plan import Change, plan_change
+from sai.cli.google_account import NoBrowser, answer_forms, ensure_signed_in, with_approvals
+from sai.cli.output import TERMINAL, Yes, confirm, counted, has_terminal, say
+from sai.cli.plans import approve_plan
+from sai.errors import SaiError
+from sai.home import Home
+from sai.mail.google import tokens
+from sai.mail.google.sign_in import sign_out
+from sai.mail.imap_address import ImapAddress
+from sai.mail.sources import GMAIL, PASSWORD, Source, name_for, parse_source, read_sources
+from sai.overlay.history import active_release
+from sai.policy.mailbox_check import check_mailbox
+
+TERMS = """\
+Google's terms for Workspace data, as others report them (read them yourself:
+https://developers.google.com/workspace/terms):
+  - Tools that an AI drives must use Google's MCP server, not REST, from 2027-02-01.
+  - Training and evaluation sets built from Gmail data are restricted. Whether the older
+    allowance for a user's own model still applies is unknown.
+  - Derived data may be kept for 30 days, and everything must go at disconnect.
+Without your consent to learning, SAI still tags, takes rules and counts verdicts. It keeps no
+mail text as cases, trains nothing on it, and drops what it derived after 30 days."""
+
+Learn = Annotated[
+    bool | None,
+    typer.Option("--learn/--no-learn", help="Whether mail may be kept as cases and trained on."),
+]
+
+
+class Transport(StrEnum):
+    mcp = "mcp"
+    rest = "rest"
+
+
+def connect_gmail(
+    client: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Your OAuth client's JSON file.")
+    ] = None,
+    transport: Annotated[
+        Transport | None, typer.Option(case_sensitive=False, help="How Gmail is reached.")
+    ] = None,
+    learn: Learn = None,
+    no_browser: NoBrowser = False,
+    modify_scope: Annotated[
+        bool, typer.Option("--modify-scope", help="If Google refuses REST's narrower scopes.")
+    ] = False,
+    approve: Annotated[
+        bool, typer.Option("--approve", help="Only answer Google's waiting approval forms.")
+    ] = False,
+    answer: Annotated[
+        str | None, typer.Option(metavar="CHOICE", help="Your answer to the waiting form.")
+    ] = None,
+    yes: Yes = False,
+) -> None:
+    """Connect a Gmail account, sign in again, or change your answers. See docs/gmail.md."""
+    home = Home.from_environment()
+    release = active_release(home)
+    if approve or answer:
+        answer_forms(home, answer)
+        return
+    name, known = _find(home, GMAIL)
+    say(TERMS)
+    if (transport is None or learn is None) and not has_terminal():
+        raise SaiError(
+            "There is no terminal to ask on, so give both answers: "
+            "--transport mcp or rest, and --learn or --no-learn."
+        )
+    while transport is None:
+        typed = typer.prompt("Reach Gmail by mcp or rest", known.transport if known else "mcp")
+        transport = Transport.__members__.get(typed.strip().lower())
+    source = Source(source=GMAIL, transport=transport.value, learn=_consent(learn, known))
+    broad = modify_scope or source.transport == "mcp"
+    for role in (tokens.READER, tokens.BROAD_LABELLER if broad else tokens.LABELLER):
+        ensure_signed_in(home, role, client, no_browser)
+    with_approvals(home, lambda: say(f"Reached {check_mailbox(home, release, name, source)}."))
+    _save(home, name, source, yes)
+
+
+def connect_imap(
+    address: Annotated[
+        str | None, typer.Argument(metavar="[SOURCE]", help="imaps://user@host/FOLDER")
+    ] = None,
+    learn: Learn = None,
+    yes: Yes = False,
+) -> None:
+    """Connect an IMAP folder, or renew its password. See docs/imap.md."""
+    home = Home.from_environment()
+    release = active_release(home)
+    others = [it for it in read_sources(release.files).values() if it.kind == "imap"]
+    example = "imaps://user@host/INBOX"
+    if address is None and has_terminal():
+        address = typer.prompt(f"Mailbox ({example})", others[0].source if others else None)
+    elif address is None and len(others) == 1:
+        address = others[0].source
+    if not address or "://" not in address:
+        raise SaiError(f"Name the mailbox: `sai connect imap {example}`.")
+    source = parse_source(address)
+    name, known = _find(home, source.source)
+    if source.is_google:
+        say(f"{TERMS}\nThis is Gmail data, whichever way it is read.")
+        learn = _consent(learn, known)
+    variable = known.password_variable if known else _variable(source, others)
+    learn = (known or source).learn if learn is None else learn
+    source = Source(source=source.source, learn=learn, password_variable=variable)
+    if not os.environ.get(variable) and has_terminal():
+        os.environ[variable] = typer.prompt("Password (an app password)", hide_input=True)
+    say(f"Reached {check_mailbox(home, release, name, source)}.")
+    _save(home, name, source, yes)
+    secrets.store_secret(variable, secrets.secret(variable) or "")
+    say(f"Scheduled runs find the password through {variable} in {secrets.runtime_env()}.")
+
+
+def disconnect_gmail(yes: Yes = False) -> None:
+    """Revoke SAI's access, and remove the account's text, cases and models."""
+    home = Home.from_environment()
+    name, known = _find(home, GMAIL)
+    paths = tokens.token_paths(home)
+    purge = plan_purge(home, name)
+    if not known and not paths and purge.is_empty:
+        raise SaiError("Gmail is not connected. `sai connect gmail` connects it.")
+    _show(purge)
+    say(f"  {counted(len(paths), 'token')}; Google revokes all of a project's, Calendar's too")
+    confirm("Disconnect Gmail?", yes)
+    carry_out(home, purge, TERMINAL)
+    sign_out(home)
+    say("Gmail is disconnected. Its labels, and your rules, stay as they are.")
+
+
+def disconnect_imap(
+    name: Annotated[str | None, typer.Argument(help="Its name in config/mailboxes.yaml.")] = None,
+    yes: Yes = False,
+) -> None:
+    """Remove an IMAP mailbox with its password, text, cases and models."""
+    home = Home.from_environment()
+    sources = read_sources(active_release(home).files)
+    imap = {name: source for name, source in sources.items() if source.kind == "imap"}
+    if not imap:
+        raise SaiError("No IMAP mailbox is connected. `sai connect imap` connects one.")
+    chosen = [key for key, source in imap.items() if name in (None, key, source.source)]
+    if len(chosen) != 1:
+        raise SaiError(f"Name the mailbox to disconnect, one of: {', '.join(imap)}.")
+    variable = imap.pop(chosen[0]).password_variable
+    purge = plan_purge(home, chosen[0])
+    _show(purge)
+    confirm(f"Disconnect {purge.mailbox}?", yes)
+    carry_out(home, purge, TERMINAL)
+    if all(source.password_variable != variable for source in imap.values()):
+        secrets.forget_secret(variable)
+    say(f"{purge.mailbox} is disconnected. Its keywords, and your rules, stay as they are.")
+
+
+def _consent(given: bool | None, known: Source | None) -> bool:
+    if given is not None:
+        return given
+    if not has_terminal():
+        raise SaiError("There is no terminal to ask on, so give --learn or --no-learn.")
+    return typer.confirm("May SAI keep this mail for learning?", bool(known and known.learn))
+
+
+def _variable(source: Source, others: list[Source]) -> str:
+    """Each account has its own, so that no password is ever tried on another server."""
+    owners = {ImapAddress.parse(it.source).login: it.password_variable for it in others}
+    names = (PASSWORD if number == 1 else f"{PASSWORD}_{number}" for number in count(1))
+    free = next(name for name in names if name not in owners.values())
+    return owners.get(ImapAddress.parse(source.source).login, free)
+
+
+def _find(home: Home, address: str) -> tuple[str, Source | None]:
+    sources = read_sources(active_release(home).files)
+    name = name_for(sources, parse_source(address))
+    return name, sources.get(name)
+
+
+def _save(home: Home, name: str, source: Source, yes: bool) -> None:
+    if not source.learn and not (purge := plan_purge(home, name, source)).is_empty:
+        _show(purge)
+        confirm("Stop learning from this mailbox?", yes)
+        carry_out(home, purge, TERMINAL)
+    elif files := with_source(active_release(home), name, source):
+        approve_plan(home, plan_change(home, Change(files)), yes=yes, reason=f"connect {name}")
+    say(f"{name} is connected. Next: `sai run email-tagger`, then `sai schedule install`.")
+
+
+def _show(purge: Purge) -> None:
+    say(f"This removes, for good, what SAI keeps of {purge.mailbox}:")
+    if not purge.keeps_mailbox:
+        verdicts = counted(purge.verdicts, "verdict")
+        say(f"  {counted(purge.messages, 'message')} with their decisions, and {verdicts}")
+    say(f"  {counted(purge.cases, 'case')}, and {len(purge.blobs):,} pinned cases and models")
+    say(f"  {counted(len(purge.releases), 'release')} that cannot run without them")

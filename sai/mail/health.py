@@ -1,0 +1,25 @@
+"""What `status` and `run` say about live mailboxes, from what is stored."""
+
+from sai.mail.google.forms import COMMAND, waiting_forms
+from sai.store.database import Database
+
+_REASONS = {
+    "DATA_PROTECTION_POLICY": "Google withholds them until you approve access to them",
+    "SUSPICIOUS_SENDER": "Google withholds them as suspicious",
+    "FAILS_TO_LOAD": "they fail to load, and each run tries again",
+}
+
+
+def withheld_notes(db: Database) -> list[str]:
+    return [
+        f"{mailbox}: at least {count:,} recent message(s) are not tagged: "
+        f"{_REASONS.get(reason, f'Google withholds them ({reason})')}."
+        for mailbox, reason, count in db.all("SELECT * FROM withheld_mail")
+    ]
+
+
+def form_problems(db: Database) -> list[str]:
+    return [
+        f"Google waits for your approval of {form.tool}. Run `{COMMAND}`."
+        for form in waiting_forms(db)
+    ]

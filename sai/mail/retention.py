@@ -1,0 +1,39 @@
+"""Removing what SAI keeps of a mailbox: after 30 days without consent, or all at once."""
+
+import time
+
+from sai.mail.mailbox import DAY
+from sai.store.database import Database
+
+KEPT_SECONDS = 30 * DAY
+
+
+def drop_expired(db: Database, mailbox: str) -> None:
+    """For a mailbox without consent. Decisions, verdicts, asks and effects go with their items."""
+    old = (mailbox, time.time() - KEPT_SECONDS)
+    with db.transaction():
+        db.execute("DELETE FROM items WHERE mailbox = ? AND stored_at < ?", old)
+        db.execute("DELETE FROM answers WHERE mailbox = ? AND used_at < ?", old)
+        db.execute("DELETE FROM cases WHERE mailbox = ?", (mailbox,))
+
+
+def drop_learned(db: Database, mailbox: str) -> None:
+    """Its cases and the models trained on it."""
+    with db.transaction():
+        db.execute("DELETE FROM cases WHERE mailbox = ?", (mailbox,))
+        db.execute(
+            "DELETE FROM blobs WHERE digest IN (SELECT digest FROM blob_sources WHERE mailbox = ?)",
+            (mailbox,),
+        )
+
+
+def drop_everything(db: Database, mailbox: str) -> None:
+    """Every table that has a `mailbox` column, so that a new table cannot be overlooked."""
+    tables = db.all(
+        "SELECT t.name FROM sqlite_master AS t, pragma_table_info(t.name) AS c "
+        "WHERE t.type = 'table' AND c.name = 'mailbox'"
+    )
+    with db.transaction():
+        drop_learned(db, mailbox)
+        for (table,) in tables:
+            db.execute(f"DELETE FROM {table} WHERE mailbox = ?", (mailbox,))

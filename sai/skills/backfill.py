@@ -1,0 +1,148 @@
+"""Handling mail that was already there: a preview first, and resumable by running it again."""
+
+import re
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from sai.cascade.llm import LlmTier
+from sai.errors import SaiError
+from sai.home import Home
+from sai.llm.prices import read_prices
+from sai.llm.protocol import Usage
+from sai.llm.tokens import estimate_tokens
+from sai.mail.mailbox import DAY, LiveMailbox, Page, Selection, Unseen
+from sai.mail.sources import open_live, read_sources
+from sai.overlay.history import active_release
+from sai.policy.budgets import Budget, read_caps
+from sai.policy.effects import Effect
+from sai.skills import decisions
+from sai.skills.loader import Skill, load_skill
+from sai.skills.runner import Run, Summary, Watcher, start_run
+
+MAX_QUERY_CHARS = 2_000
+SECONDS_BETWEEN_POLLS = 900
+"""A backfill keeps scheduled runs out, so it takes new mail itself this often."""
+
+TYPICAL_TOKENS = 1_500
+"""A message and its examples, for the estimate."""
+
+_DAYS = {"d": 1, "w": 7, "m": 30, "y": 365}
+
+
+@dataclass(frozen=True)
+class Backfill:
+    skill: Skill
+    keys: dict[str, list[str]]
+    """By mailbox, those that are not handled yet."""
+    done: int
+    """Messages that match and were handled before."""
+    seconds: float
+
+    @property
+    def count(self) -> int:
+        return sum(map(len, self.keys.values()))
+
+
+class Cost(NamedTuple):
+    expected_usd: float
+    all_cloud_usd: float
+    cap_usd: float
+
+
+def select(since: str | None, query: str | None) -> Selection:
+    """`since` is a date, or an age such as 90d, 6w, 3m or 1y."""
+    query = (query or "").strip()
+    if len(query) > MAX_QUERY_CHARS:
+        raise SaiError(f"The query is over {MAX_QUERY_CHARS:,} characters. Shorten it.")
+    if since is None:
+        if not query:
+            raise SaiError("The query is empty. Give search words, or a date with --since.")
+        return Selection(None, query)
+    if age := re.fullmatch(r"(\d{1,5}) ?([dwmy])", since.strip().lower()):
+        moment = time.time() - int(age[1]) * _DAYS[age[2]] * DAY
+    else:
+        try:
+            moment = datetime.fromisoformat(since.strip().replace("/", "-")).timestamp()
+        except (ValueError, OverflowError):
+            raise SaiError(
+                f"'{since}' is no date. Write it like 2026-10-01, or as an age: 90d, 6w, 3m, 1y."
+            ) from None
+    if moment > time.time():
+        raise SaiError(f"{since} is in the future. Give an earlier date.")
+    return Selection(max(moment, 1), query)
+
+
+def preview(home: Home, name: str, selection: Selection, limit: int | None = None) -> Backfill:
+    """It only searches: no message is fetched, decided or labelled."""
+    skill = load_skill(active_release(home), name)
+    sources = read_sources(skill.release.files)
+    live = {name: source for name, source in sources.items() if not source.is_local}
+    if not live or skill.manifest.trigger.kind != "email_pattern":
+        raise SaiError(
+            f"--since and --query search Gmail and IMAP, and {skill.id} reads neither. "
+            "A file is always read whole, so leave them out."
+        )
+    keys, done, seconds = {}, 0, 0.0
+    for name, source in live.items():
+        mailbox = open_live(home, name, source)
+        with skill.gate(home).permit(Effect("mail.read", name)):
+            found = mailbox.search(selection)
+        new = decisions.unseen(home.db, skill.id, name, found)
+        keys[name] = new[:limit]
+        limit = limit and limit - len(keys[name])
+        done += len(found) - len(new)
+        seconds += mailbox.seconds_for(len(keys[name]))
+    return Backfill(skill, keys, done, seconds)
+
+
+def estimate(home: Home, skill: Skill, count: int) -> Cost:
+    """From the skill's latest decisions, and from the prices of its cloud models."""
+    prices, dearest = read_prices(skill.release.files), 0.0
+    for _, tier in skill.cascade(skill.recording_gate(home), Budget("eval")).tiers:
+        if isinstance(tier, LlmTier) and tier.model and not tier.model.is_local:
+            usage = Usage(estimate_tokens(tier.task.system) + TYPICAL_TOKENS, tier.task.max_tokens)
+            dearest += price.cost(usage) if (price := prices.of(tier.model.name)) else 0
+    usual = home.db.value(
+        "SELECT avg(cost_usd) FROM "
+        "(SELECT cost_usd FROM decisions WHERE +skill = ? ORDER BY at DESC LIMIT 1000)",
+        (skill.id,),
+    )
+    expected = min(usual or dearest, dearest)
+    return Cost(count * expected, count * dearest, read_caps(skill.release.files).backfill_usd)
+
+
+def run_backfill(
+    home: Home, backfill: Backfill, batch: bool = False, watcher: Watcher | None = None
+) -> Summary:
+    skill = backfill.skill
+    # The owner may have taken their time over the preview.
+    if active_release(home).digest != skill.release.digest:
+        raise SaiError("Another release became active meanwhile. Run the command again.")
+    sources = read_sources(skill.release.files)
+    with start_run(home, skill, budget=Budget("backfill", batch=batch), watcher=watcher) as run:
+        for name, keys in backfill.keys.items():
+            old, new = (open_live(home, name, sources[name]) for _ in range(2))
+            run.read(name, _Chosen(run, name, keys, old, new))
+    return run.summary
+
+
+@dataclass
+class _Chosen:
+    """The chosen messages, read as a mailbox that leaves the cursor where it is."""
+
+    run: Run
+    name: str
+    keys: list[str]
+    mailbox: LiveMailbox
+    inbox: LiveMailbox
+
+    def changes(self, cursor: str | None, unseen: Unseen) -> Iterator[Page]:
+        polled = time.time()
+        for page in self.mailbox.read(unseen(self.keys)):
+            yield page
+            if cursor and time.time() - polled > SECONDS_BETWEEN_POLLS:
+                self.run.read(self.name, self.inbox)
+                polled = time.time()

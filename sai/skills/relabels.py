@@ -1,0 +1,99 @@
+"""Telling the owner's relabels from SAI's own writes, which a mailbox reports just alike."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sai.mail.label_names import fold
+from sai.mail.mailbox import Sighting
+from sai.policy import outbox
+from sai.policy.gate import Gate
+from sai.skills.known_labels import known_labels, note_labels
+from sai.skills.loader import Skill
+from sai.skills.threads import cover_thread, thread_of
+from sai.store.items import StoredItem, stored_items
+from sai.store.verdicts import record_verdict, verdict_on
+
+
+class Relabel(NamedTuple):
+    item: StoredItem
+    before: set[str]
+    after: set[str]
+    """Both hold bucket ids."""
+
+
+class Relabels:
+    """Make it before the mailbox is read, so that it knows which writes a sighting may miss."""
+
+    def __init__(self, skill: Skill, gate: Gate, mailbox: str) -> None:
+        self.skill, self.gate, self.mailbox, self.db = skill, gate, mailbox, gate.home.db
+        self.buckets = {fold(label): id for id, label in skill.taxonomy.labels.items()}
+        self.newest = self.db.value("SELECT max(id) FROM effects") or 0
+        sql = "SELECT id FROM effects WHERE state IN ('queued', 'waiting', 'started')"
+        self.unfinished = {row["id"] for row in self.db.all(sql)}
+
+    def take(self, sightings: Sequence[Sighting]) -> int:
+        """Record one verdict for each thread that the owner changed. Returns how many."""
+        if not sightings or not self.skill.sets_labels or self.gate.run is None:
+            return 0
+        by_key = {sighting.key: sighting for sighting in sightings}
+        where = (
+            "mailbox = ? AND key IN (SELECT value FROM json_each(?)) "
+            "AND EXISTS (SELECT 1 FROM decisions WHERE item = items.id AND skill = ?)"
+        )
+        with self.db.transaction():
+            threads = defaultdict(list)
+            items = stored_items(self.db, where, self.mailbox, json.dumps([*by_key]), self.skill.id)
+            for item in reversed(items):
+                relabel = self._compare(item, by_key[item.key])
+                if relabel.before != relabel.after:
+                    threads[min(it.id for it in thread_of(self.db, item))].append(relabel)
+            return sum(self._judge(relabels) for relabels in threads.values())
+
+    def _compare(self, item: StoredItem, sighting: Sighting) -> Relabel:
+        before = known_labels(self.db, item.id)
+        after = set() if sighting.absent is None else before - set(map(fold, sighting.absent))
+        after |= set(map(fold, sighting.present))
+        if after != before:
+            unsure = self._being_written(item)
+            after = (after - unsure) | (before & unsure)
+        if after != before:
+            note_labels(self.db, item.id, after)
+        return Relabel(item, self._buckets(before), self._buckets(after))
+
+    def _being_written(self, item: StoredItem) -> set[str]:
+        """The labels of writes that may have landed before or after the sighting."""
+        entries = outbox.entries(self.db, "item = ? AND action = 'mail.label'", item.id)
+        return {
+            fold(label)
+            for entry in entries
+            if entry.outcome.state in ("started", "unknown")
+            or (entry.outcome.state == "done" and not self._was_finished(entry.id))
+            for label in (*entry.effect.args["add"], *entry.effect.args["remove"])
+        }
+
+    def _was_finished(self, effect: int) -> bool:
+        return effect <= self.newest and effect not in self.unfinished
+
+    def _buckets(self, labels: set[str]) -> set[str]:
+        return {self.buckets[label] for label in labels if label in self.buckets}
+
+    def _judge(self, relabels: list[Relabel]) -> bool:
+        added = {bucket for one in relabels for bucket in one.after - one.before}
+        chosen = added or {bucket for one in relabels for bucket in one.after}
+        if len(chosen) > 1:
+            return False  # No single bucket was meant; taking one of them off will tell.
+        bucket, item = next(iter(chosen), None), relabels[0].item
+        verdicts = [verdict_on(self.db, self.skill.id, it.id) for it in thread_of(self.db, item)]
+        standing = max(filter(None, verdicts), default=None)
+        is_news = standing is None or standing.label != bucket
+        if is_news:
+            verdict = record_verdict(self.db, self.skill.id, item.id, bucket, "relabel")
+            ids = {"skill": self.skill.id, "run": self.gate.run, "item": item.id}
+            digest = self.skill.release.digest
+            self.gate.home.audit.record(
+                "verdict.recorded", digest, verdict=verdict, by="mailbox", **ids
+            )
+        cover_thread(self.skill, self.gate, item, bucket)
+        return is_news
