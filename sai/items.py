@@ -46,8 +46,10 @@ class Item:
         data = dict(given)
 
         def take(*names: str, kind: type | tuple[type, ...] = str) -> Any:
-            name = next((name for name in names if isinstance(data.get(name), kind)), None)
-            return data.pop(name) if name else None
+            for key, value in data.items():
+                if key.lower() in names and isinstance(value, kind):
+                    return data.pop(key)
+            return None
 
         name, sender = next(iter(_addresses(take("from"))), ("", ""))
         headers = take("headers", kind=dict) or {}

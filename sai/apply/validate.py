@@ -22,6 +22,7 @@ SETTINGS_READERS = [
     "sai.llm.registry:read_registry",
     "sai.llm.prices:read_prices",
     "sai.policy.budgets:read_caps",
+    "sai.assistant.settings:read_settings",
 ]
 
 

@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
+from sai.cascade.calibration import Bar
 from sai.cascade.tier import Answer, Context, Decision, Tier, TierSpec
 from sai.errors import Halt, Unavailable
 
@@ -14,6 +15,7 @@ TIERS = {
     "classifier": "sai.cascade.classifier:ClassifierTier",
     "local_llm": "sai.cascade.llm:LlmTier",
     "cloud_llm": "sai.cascade.llm:LlmTier",
+    "agent": "sai.assistant.tier:AgentTier",
     "human": "sai.cascade.human:HumanTier",
 }
 
@@ -32,12 +34,15 @@ class Cascade:
             for spec in context.tiers
             if kinds is None or spec.kind in kinds
         ]
+        self.bars = {spec.tier_id: Bar(context, spec, tier) for spec, tier in self.tiers}
 
     def decide(self, decisions: Sequence[Decision]) -> None:
         for spec, tier in self.tiers:
             reviews = spec.kind == "second_opinion"
             due = [it for it in decisions if not it.problem and bool(it.answer) == reviews]
-            for decision, answer in zip(due, _ask(tier, due), strict=True):
+            bar = self.bars[spec.tier_id]
+            answers = [bar.refusal()] * len(due) if bar.threshold is None else _ask(tier, due)
+            for decision, answer in zip(due, answers, strict=True):
                 step = replace(self._checked(spec, answer), tier=spec.tier_id, kind=spec.kind)
                 decision.steps.append(step)
                 if step.status == "answered" and not reviews:
@@ -57,10 +62,7 @@ class Cascade:
                 answer = replace(answer, label=label)
         if answer.confidence is None or not 0 <= answer.confidence <= 1:
             return replace(answer, status="failed", confidence=None, reason="gave no confidence")
-        if answer.confidence < spec.confidence_threshold:
-            doubt = f"confidence {answer.confidence:.2f} is below {spec.confidence_threshold:.2f}"
-            return replace(answer, status="abstained", reason=doubt)
-        return answer
+        return self.bars[spec.tier_id].judge(answer)
 
 
 def _build(spec: TierSpec, context: Context) -> Tier:

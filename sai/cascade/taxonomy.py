@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from sai.cascade.words import normalise
 from sai.errors import Invalid, SaiError
 from sai.files.cases import ABSTAIN
 from sai.files.schema import OneOrMore, Strict, Version, did_you_mean
@@ -83,5 +84,5 @@ def _spellings(bucket: Bucket) -> set[str]:
 
 
 def _key(typed: str) -> str:
-    name = typed.strip().casefold().removeprefix("l1/").removeprefix("l1:")
+    name = normalise(typed).removeprefix("l1/").removeprefix("l1:")
     return "_".join(name.replace("_", " ").split())

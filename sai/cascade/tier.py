@@ -49,6 +49,8 @@ class TierSpec(Strict):
     confidence_threshold: float = Field(default=0.7, ge=0, le=1)
     cost_cap_per_call_usd: float = Field(default=0.10, ge=0)
     max_error: float | None = Field(default=None, gt=0, lt=1)
+    shadow: bool = False
+    """An LLM tier settles nothing until `sai learn` has shown that it keeps its error budget."""
 
 
 class Limits(Strict):

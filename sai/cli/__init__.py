@@ -1,5 +1,6 @@
 """The `sai` program. Commands parse, call one function and print."""
 
+import io
 import os
 import sqlite3
 import sys
@@ -35,6 +36,8 @@ def _sai(
 
 
 def main(arguments: Sequence[str] | None = None) -> Any:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # jobs may run in an ASCII locale
     try:
         return typer.main.get_command(app)(arguments, prog_name="sai")
     except SaiError as error:

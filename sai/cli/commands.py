@@ -30,7 +30,7 @@ COMMANDS: Table = {
     "disconnect": ("commands:disconnect", "Disconnect one."),
     "schedule": ("schedule:app", "Install, show or remove the scheduled jobs."),
     "serve": ("serve:serve", "Serve the web page and the chat channels."),
-    "open": ("serve:open_page", "Open the web page, signed in."),
+    "open": ("open:open_page", "Open the web page, signed in."),
     "skill": ("skill:app", "Write, check and promote a skill."),
     "import": ("import_:import_file", "Bring in rules or cases."),
     "boundary": ("boundary:boundary", "Find private data in a public tree."),

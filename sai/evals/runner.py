@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from sai.cascade.tier import Decision
+from sai.cascade.tier import Context, Decision
 from sai.errors import Invalid
 from sai.evals.checks import expects_abstention, mismatch
 from sai.evals.datasets import EvalDataset, expected_label
+from sai.evals.judge import judge
 from sai.files.cases import Case
 from sai.home import Home
 from sai.items import canonical
@@ -82,10 +83,32 @@ def _run_alike(
         cascade.decide([decisions[index]])
         requested[index], gate.requested = gate.requested, []
     cascade.decide([decision for decision in decisions if not decision.steps])
-    return [
-        _judge(skill, gate, *case, decision, effects + effects_of(skill, decision))
-        for case, decision, effects in zip(cases, decisions, requested, strict=True)
-    ]
+    results = []
+    for (dataset, case), decision, effects in zip(cases, decisions, requested, strict=True):
+        result = _judge(skill, gate, dataset, case, decision, effects + effects_of(skill, decision))
+        results.append(_with_behaviour(cascade.context, case, decision, result))
+    return results
+
+
+def _with_behaviour(context: Context, case: Case, decision: Decision, result: Result) -> Result:
+    """The judge is asked only about an answer that has passed every other check."""
+    if not (case.behaviour and decision.answer and result.verdict == "pass"):
+        return result
+    output = decision.answer.output
+    said = judge(context, case, decision.label if output is None else output)
+    verdicts: dict[str, Verdict] = {
+        "answered": "pass",
+        "absent": "not_run",
+        "deferred": "unreachable",
+    }
+    return replace(
+        result,
+        verdict=verdicts.get(said.status, "fail"),
+        detail="" if said.status == "answered" else f"judge: {said.reason}",
+        cost_usd=result.cost_usd + said.cost_usd,
+        unreached=(said.input_digest,) if said.status == "deferred" else (),
+        inputs=(*result.inputs, said.input_digest),
+    )
 
 
 def _as_given(skill: Skill, case: Case) -> Skill:

@@ -70,14 +70,21 @@ def parse_yaml(name: str, content: bytes) -> YamlFile:
         return YamlFile(name, builder.document(), builder.lines)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise Invalid(
-            [
-                f"{name}:{line}: not valid YAML ({error.problem}). Indent with spaces, not tabs, "
-                "and put quotes around a value that starts with @, * or [ or contains ': '."
-            ]
-        ) from None
+        cause = _likely_cause(content.splitlines()[max(line - 2, 0) : line])
+        raise Invalid([f"{name}:{line}: not valid YAML ({error.problem}). {cause}"]) from None
     except yaml.YAMLError:
         raise Invalid([f"{name}: is not UTF-8 text. Save it as UTF-8."]) from None
+
+
+def _likely_cause(lines: list[bytes]) -> str:
+    causes = {
+        b"\t": "Indent with spaces, not tabs.",
+        b"```": "Remove the ``` lines of Markdown.",
+        "\u00a0".encode(): "Replace the non-breaking space here with a plain one.",
+    }
+    found = [cause for mark, cause in causes.items() if any(mark in line for line in lines)]
+    usual = "Check the indentation, and quote a value that starts with @, * or [ or contains ': '."
+    return found[0] if found else usual
 
 
 class _Builder:

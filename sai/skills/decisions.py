@@ -13,6 +13,7 @@ from sai.store import asks
 from sai.store.cases import append_case
 from sai.store.database import Database
 from sai.store.items import store_item
+from sai.store.verdicts import verdict_on
 
 _KEPT = ("tier", "kind", "status", "reason", "label", "confidence", "cost_usd", "output", "details")
 
@@ -53,7 +54,7 @@ def store_decision(gate: Gate, decision: Decision) -> int:
     )
     if answer:
         asks.close_ask(db, gate.skill, item)
-    elif decision.has("asked"):
+    elif decision.has("asked") and not verdict_on(db, gate.skill, item):
         asks.open_ask(db, gate.skill, item, "undecided", decision.item.sender)
     if any("disagrees_with" in step.details for step in steps):
         _keep_disagreement(gate, decision, item)

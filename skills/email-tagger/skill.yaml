@@ -14,6 +14,9 @@ trigger:
 cascade:
   - tier_id: rules
     kind: rules
+  - tier_id: classifier
+    kind: classifier
+    max_error: 0.05
   - tier_id: local_llm
     kind: local_llm
     confidence_threshold: 0.85

@@ -3,5 +3,6 @@
 # By name, so that a connector's libraries load only when it has work.
 CONNECTORS = {
     "notify.desktop": "sai.policy.connectors.desktop:DesktopConnector",
+    "tool.write": "sai.assistant.connector:ToolConnector",
     "mail.label": "sai.policy.connectors.labels:LabelConnector",
 }
