@@ -11,8 +11,10 @@ from sai.audit.read import verify_log
 from sai.channels.settings import has_chat_channel
 from sai.errors import SaiError
 from sai.home import Home
+from sai.mail.sources import Source, open_mailbox, read_sources
 from sai.overlay.history import active_release, current_activation, verify
 from sai.overlay.release import Release
+from sai.policy.mailbox_check import check_mailbox
 from sai.schedule import install
 from sai.schedule.health import job_problems
 from sai.schedule.managers import this_machines
@@ -21,7 +23,7 @@ from sai.secrets import redact, runtime_env
 LEAST_FREE_BYTES = 200_000_000
 
 CONNECTIONS = [
-    "sai.policy.mailbox_checks:checks",
+    "sai.policy.models_checks:checks",
 ]
 """Each takes the home and the release, and yields a name and a probe for what is connected."""
 
@@ -49,6 +51,8 @@ def examine(home: Home) -> Iterator[Result]:
     if results[0].ok:
         release = active_release(home)
         probes = [("schedule", partial(_schedule, home, release))]
+        for name, source in read_sources(release.files).items():
+            probes.append((f"mailbox {name}", partial(_mailbox, home, release, name, source)))
         for name in CONNECTIONS:
             probes += pkgutil.resolve_name(name)(home, release)
         with ThreadPoolExecutor() as pool:
@@ -84,6 +88,13 @@ def _files(home: Home) -> str:
     if (free := shutil.disk_usage(home.path).free) < LEAST_FREE_BYTES:
         raise SaiError(f"Only {free / 1e6:,.0f} MB are free on the disk of {home.path}. Make room.")
     return f"readable by you alone, {free / 1e9:,.1f} GB free"
+
+
+def _mailbox(home: Home, release: Release, name: str, source: Source) -> str:
+    if not source.is_local:
+        return check_mailbox(home, release, name, source)
+    next(open_mailbox(home, name, source).changes(None, lambda keys: []))
+    return f"{source.source} can be read"
 
 
 def _schedule(home: Home, release: Release) -> str:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from sai.errors import SaiError, Unverified
 from sai.home import Home
+from sai.mail.health import form_problems, withheld_notes
 from sai.overlay.history import current_activation, verify
 from sai.overlay.layers import private_layer, public_layer
 from sai.overlay.release import Release, release_folder
@@ -73,6 +74,8 @@ def read_status(home: Home) -> Status:
         edited = ", ".join(status.unapplied[:5])
         status.notes.append(f"Not applied yet: {edited}. Run `sai apply`.")
     status.problems += job_problems(home)
+    status.notes += withheld_notes(db)
+    status.problems += form_problems(db)
     status.problems += [f"{alert.message} {alert.repair}" for alert in open_alerts(db)]
     status.problems += [
         f"The last run of {skill.skill} failed: {skill.last_error}"

@@ -1,6 +1,8 @@
 # What SAI itself may do, outside any skill.
 version: 1
 rules:
+  - action: mail.check # `connect` and `doctor` try a mailbox's sign-in
+    mode: allow
   - action: notify.desktop
     mode: allow
   - action: model.* # the checks of `sai connect` and `sai doctor`

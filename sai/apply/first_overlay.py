@@ -3,7 +3,7 @@
 from sai.errors import SaiError
 from sai.files.yaml_edit import edit_yaml
 from sai.home import Home
-from sai.mail.sources import MAILBOXES, Source, read_sources
+from sai.mail.sources import MAILBOXES, Source, name_for, read_sources
 from sai.overlay.layers import public_layer
 from sai.store.disk import private_folder, write_atomically
 
@@ -35,12 +35,8 @@ def create_overlay(home: Home, mailbox: Source | None = None) -> list[str]:
 def with_mailbox(content: bytes, mailbox: Source) -> bytes:
     """`config/mailboxes.yaml` with this mailbox added, unless it is there."""
     known = read_sources({MAILBOXES: content})
-    if any(source.source == mailbox.source for source in known.values()):
+    if (name := name_for(known, mailbox)) in known:
         return content
-    name, number = mailbox.default_name, 1
-    while name in known:
-        number += 1
-        name = f"{mailbox.default_name}-{number}"
 
     def add(document: dict[str, dict[str, object]]) -> None:
         if not document.get("mailboxes"):

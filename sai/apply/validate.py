@@ -3,6 +3,7 @@
 import pkgutil
 from collections.abc import Iterator
 
+from sai.apply.mail_checks import check_mail
 from sai.errors import Invalid
 from sai.evals.datasets import load_datasets
 from sai.files.schema import did_you_mean
@@ -54,7 +55,7 @@ def validate(home: Home, release: Release) -> tuple[list[Skill], list[str]]:
     if problems:
         raise Invalid(problems)
     notices = [notice for it in skills for notice in manifest_notices(it.manifest, it.file)]
-    return skills, notices + list(_misplaced(release))
+    return skills, notices + check_mail(home, release, skills) + list(_misplaced(release))
 
 
 def _unknown_skills(release: Release) -> Iterator[str]:

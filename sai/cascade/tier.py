@@ -97,6 +97,8 @@ class Decision:
     """The step that settled it."""
     problem: str | None = None
     """Why the item could not be read."""
+    labels: tuple[str, ...] = ()
+    """Those that it had in its mailbox when it arrived."""
 
     @property
     def label(self) -> str | None:

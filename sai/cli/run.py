@@ -8,9 +8,10 @@ from typing import Annotated, Any
 import typer
 
 from sai.cascade.tier import Decision
-from sai.cli.output import TERMINAL, Json, counted, emit, progress, say, table, warn
+from sai.cli.output import TERMINAL, Json, Yes, counted, emit, progress, say, table, warn
 from sai.errors import SaiError
 from sai.home import Home
+from sai.mail.health import withheld_notes
 from sai.skills import labels
 from sai.skills.runner import Summary, run_skill
 
@@ -33,9 +34,22 @@ def run(
     limit: Annotated[
         int | None, typer.Option(min=0, metavar="N", help="Stop after N items.")
     ] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="DATE", help="Backfill: 2026-10-01, 90d, 6w, 3m or 1y.")
+    ] = None,
+    query: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Backfill what this search finds.")
+    ] = None,
+    half_price: Annotated[
+        bool, typer.Option("--batch", help="Backfill at half price; later runs get the answers.")
+    ] = False,
+    yes: Yes = False,
     json: Json = False,
 ) -> None:
     """Handle the items that are new in your mailboxes, or those in a file."""
+    home, is_backfill = Home.from_environment(), (since, query) != (None, None)
+    if input_file if is_backfill else half_price:
+        raise typer.BadParameter("A backfill takes --since or --query, and no --input.")
     listed: list[Decision] = []
     handled = 0
     with progress("Handled") as show:
@@ -51,15 +65,19 @@ def run(
                 if decision.problem:
                     warn(f"Set aside {decision.item.id}: {decision.problem}")
 
-        summary = run_skill(
-            Home.from_environment(),
-            skill,
-            input_file=input_file,
-            dry_run=dry_run,
-            limit=limit,
-            watcher=watch,
-        )
-    if not json:
+        if is_backfill:
+            from sai.cli.backfill import backfill
+            from sai.skills.backfill import select
+
+            flags = {"batch": half_price, "dry_run": dry_run, "yes": yes, "json": json}
+            summary = backfill(home, skill, select(since, query), watch, limit=limit, **flags)
+        else:
+            summary = run_skill(
+                home, skill, input_file=input_file, dry_run=dry_run, limit=limit, watcher=watch
+            )
+    for note in withheld_notes(home.db):
+        warn(note)
+    if summary and not json:
         if listed and (dry_run or input_file):
             table(["id", "label", "tier", "about"], map(_row, listed))
         show_summary(summary)
@@ -88,6 +106,8 @@ def _row(decision: Decision) -> list[str]:
 
 def show_summary(summary: Summary) -> None:
     name = "Dry run" if summary.run is None else f"Run {summary.run}"
+    if summary.relabels:
+        say(f"Took your relabels of {counted(summary.relabels, 'thread')} as verdicts.")
     if not summary.handled:
         say(f"{name}: nothing new.")
         return

@@ -7,7 +7,7 @@ from typing import Any
 
 from sai.cascade.tier import Answer, Decision
 from sai.files.cases import Case
-from sai.mail.sources import read_sources
+from sai.mail.sources import may_learn
 from sai.policy.gate import Gate
 from sai.store import asks
 from sai.store.cases import append_case
@@ -65,8 +65,7 @@ def _keep_disagreement(gate: Gate, decision: Decision, item: int) -> None:
     """A case without an expected answer: only the owner can give it one."""
     db = gate.home.db
     asks.open_ask(db, gate.skill, item, "disagreement", decision.item.sender)
-    source = read_sources(gate.release.files).get(decision.mailbox)
-    if source is None or source.learn:
+    if may_learn(gate.release.files, decision.mailbox):
         guesses = ", ".join(f"{step.tier}: {step.label}" for step in decision.steps if step.label)
         case = Case(
             case_id=f"item-{item}",

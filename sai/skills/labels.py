@@ -73,8 +73,11 @@ def undo(home: Home, run: int | None, by: str) -> Undone:
         raise SaiError("There is no such run to undo. `sai explain` names a label's run.")
     gate = load_skill(release, name).gate(home)
     settled = "SELECT item FROM decisions WHERE run = ? AND +state = 'settled'"
-    judged = (
-        "EXISTS (SELECT 1 FROM verdicts WHERE item = items.id AND skill = ? AND NOT superseded)"
+    judged = (  # a verdict covers its whole thread
+        "EXISTS (SELECT 1 FROM items AS other CROSS JOIN verdicts ON item = other.id "
+        "WHERE other.mailbox = items.mailbox AND other.thread = items.thread "
+        "AND items.thread != '' AND other.ref != items.ref AND skill = ?2 AND NOT superseded "
+        "UNION ALL SELECT 1 FROM verdicts WHERE item = items.id AND skill = ?2 AND NOT superseded)"
     )
     with home.lock(f"run-{name}").or_refuse(f"{name} is running. Undo once it has finished."):
         with db.transaction():

@@ -62,6 +62,10 @@ class Skill:
         )
 
     @property
+    def sets_labels(self) -> bool:
+        return any(output.side_effect == "label" for output in self.manifest.outputs)
+
+    @property
     def bounds(self) -> Bounds:
         outputs: dict[str, bool] = {}
         for output in self.manifest.outputs:

@@ -6,6 +6,7 @@ from sai.cascade.tier import Decision
 from sai.policy.effects import Effect
 from sai.skills.labels import label_effect
 from sai.skills.loader import Skill
+from sai.skills.threads import MAILBOX
 
 
 def effects_of(skill: Skill, decision: Decision, item: int | None = None) -> list[Effect]:
@@ -13,6 +14,6 @@ def effects_of(skill: Skill, decision: Decision, item: int | None = None) -> lis
         return []
     effects = [replace(effect, item=item) for effect in decision.answer.effects]
     label = skill.taxonomy.labels.get(decision.label or "")
-    if label and any(output.side_effect == "label" for output in skill.manifest.outputs):
+    if label and skill.sets_labels and decision.answer.kind != MAILBOX:
         effects.append(label_effect(decision.mailbox, decision.key, [label], item=item))
     return effects

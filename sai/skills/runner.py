@@ -17,14 +17,19 @@ from sai.cascade.tier import Decision
 from sai.errors import Halt, SaiError
 from sai.home import Home
 from sai.mail.mailbox import Mailbox
+from sai.mail.retention import drop_expired
+from sai.mail.sources import read_sources
 from sai.overlay.history import active_release
 from sai.policy.budgets import Budget
 from sai.policy.effects import Effect
 from sai.policy.gate import Gate
 from sai.skills import decisions
 from sai.skills.intake import inboxes
+from sai.skills.known_labels import note_labels
 from sai.skills.loader import Skill, load_skill
 from sai.skills.outputs import effects_of
+from sai.skills.relabels import Relabels
+from sai.skills.threads import Threads
 from sai.store.asks import expire_asks
 from sai.store.items import load_item, stored_items
 from sai.store.verdicts import verdict_on
@@ -48,6 +53,8 @@ class Summary:
     absent: dict[str, str] = field(default_factory=dict)
     """Why a tier took no part, by tier."""
     cost_usd: float = 0.0
+    relabels: int = 0
+    """Threads that the owner has relabelled in the mailbox."""
 
     @property
     def handled(self) -> int:
@@ -132,6 +139,9 @@ def _recorded(home: Home, skill: Skill) -> Iterator[int]:
             (skill.id,),
         )
         expire_asks(db)
+        for name, source in read_sources(skill.release.files).items():
+            if not source.learn:
+                drop_expired(db, name)
         run_id = db.insert(
             "runs",
             skill=skill.id,
@@ -159,6 +169,7 @@ class Run:
         self.limit = limit
         self.watcher = watcher
         self.summary = Summary(gate.run)
+        self._threads = Threads(skill, self.db)
         self._batch = SMALLEST_BATCH
         self._written_at = time.monotonic()
 
@@ -180,13 +191,15 @@ class Run:
         place = (self.skill.id, name)
         cursor = self.db.value("SELECT cursor FROM cursors WHERE skill = ? AND mailbox = ?", place)
         unseen = list if everything else partial(decisions.unseen, self.db, *place)
+        relabels = Relabels(self.skill, self.gate, name)
         is_input = name.startswith("/")  # the owner has just handed over this file
         with nullcontext() if is_input else self.gate.permit(Effect("mail.read", name)):
             for page in mailbox.changes(None if everything else cursor, unseen):
+                self.summary.relabels += relabels.take(page.sightings)
                 arrivals = {arrival.key: arrival for arrival in page.arrivals}
                 new = [
-                    Decision(arrivals[key].item, name, key, problem=arrivals[key].problem)
-                    for key in unseen(list(arrivals))
+                    Decision(it.item, name, it.key, problem=it.problem, labels=it.labels)
+                    for it in (arrivals[key] for key in unseen(list(arrivals)))
                 ]
                 if len(self.handle(new, page.progress)) < len(new):
                     return
@@ -241,7 +254,7 @@ class Run:
         while batch := new[position : position + self._batch]:
             position += len(batch)
             started = time.monotonic()
-            self.cascade.decide(batch)
+            self._threads.decide(batch, self.cascade.decide)
             was_quick = time.monotonic() - started < SECONDS_A_BATCH
             self._batch = min(self._batch * 2, LARGEST_BATCH) if was_quick else SMALLEST_BATCH
             if not self.is_dry:
@@ -256,6 +269,8 @@ class Run:
         with self.db.transaction():
             for decision in batch:
                 item = decisions.store_decision(self.gate, decision)
+                if decision.labels:
+                    note_labels(self.db, item, decision.labels)
                 if not verdict_on(self.db, self.skill.id, item):
                     for effect in effects_of(self.skill, decision, item):
                         self.gate.submit(effect)
