@@ -1,5 +1,6 @@
 """The bucket that an imported name stands for, and new buckets for the names that have none."""
 
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -25,10 +26,11 @@ class Buckets:
         """None if no bucket can have this name; the reason is noted."""
         if not self.is_closed:
             return name
-        id = "_".join(name.casefold().strip().removeprefix("l1/").replace("_", " ").split())
+        folded = unicodedata.normalize("NFKC", name).casefold().strip().rstrip(".")
+        id = "_".join(folded.removeprefix("l1/").replace("_", " ").split())
         taxonomy = self.skill.taxonomy
         # The original's dialects say `newsletter` for `newsletters`, and `no_label` for `none`.
-        if known := taxonomy.find(name) or taxonomy.find(f"{id}s"):
+        if known := taxonomy.find(name) or taxonomy.find(id) or taxonomy.find(f"{id}s"):
             return known
         if id == "no_label":
             return NONE

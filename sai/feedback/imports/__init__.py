@@ -1,0 +1,1 @@
+"""Rules and cases from other tools, as a proposal."""

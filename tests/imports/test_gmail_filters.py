@@ -1,0 +1,137 @@
+from xml.sax.saxutils import quoteattr
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sai.cascade.words import Text
+from sai.errors import SaiError
+from sai.feedback.imports.gmail_filters import read_filters
+from sai.items import Item
+from tests.samples import file_labels, small_mailbox
+
+
+def export(*filters):
+    entries = (
+        "".join(f"<apps:property name='{k}' value={quoteattr(v)}/>" for k, v in it.items())
+        for it in filters
+    )
+    return (
+        "<?xml version='1.0' encoding='UTF-8'?><feed xmlns='http://www.w3.org/2005/Atom' "
+        "xmlns:apps='http://schemas.google.com/apps/2006'>"
+        f"{''.join(f'<entry>{entry}</entry>' for entry in entries)}</feed>"
+    )
+
+
+def read(properties):
+    return read_filters("filters.xml", export({"label": "Bills", **properties}))
+
+
+@pytest.mark.parametrize(
+    ("properties", "names"),
+    [
+        ({"from": "A@a.example", "sizeUnit": "s_smb"}, ["address 'a@a.example'"]),
+        ({"from": "*@a.example, b.example"}, ["domain 'a.example'", "domain 'b.example'"]),
+        ({"hasTheWord": "list:(<news.a.example>)"}, ["list_id 'news.a.example'"]),
+        ({"hasTheWord": '"past due"'}, ["body 'past due'", "subject 'past due'"]),
+        ({"to": "a@a.example"}, ["recipient 'a@a.example' and header to 'a@a.example'"]),
+        (
+            {"hasTheWord": "subject:x from:a.example OR from:b.example"},
+            ["domain 'a.example' and subject 'x'", "domain 'b.example' and subject 'x'"],
+        ),
+    ],
+)
+def test_filters_that_rules_can_express(properties, names):
+    found = read(properties)
+    assert ([rule.name for _, rule in found.rules], found.left_out) == (names, [])
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"doesNotHaveTheWord": "draft"},
+        {"hasAttachment": "true"},
+        {"size": "5"},
+        {"newCriterion": "x"},
+        {"label": ""},
+        {"to": "billing"},
+        *(
+            {"hasTheWord": search}
+            for search in ("-x", "is:muted", "from:b.example", "(x", '"x', '""', "x AROUND 3 y")
+        ),
+        {"hasTheWord": "(" * 5_000},
+        {"hasTheWord": "{a b} " * 50},
+    ],
+)
+def test_a_condition_is_never_dropped(more):
+    found = read({"from": "a.example", **more})
+    assert not found.rules and found.left_out[0].startswith("filter 1 (from a.example")
+
+
+def test_what_is_narrowed_is_said():
+    found = read({"from": "{shop a.example}", "subject": "your order", "shouldArchive": "true"})
+    assert [rule.name for _, rule in found.rules] == ["domain 'a.example' and subject 'your order'"]
+    assert all(map(" ".join(found.left_out).count, ("from:shop", "side by side", "shouldArchive")))
+
+
+# Each search comes with what it means, as a function of an item.
+atoms = st.sampled_from(
+    [
+        ("from:a.example", lambda item: item.domain == "a.example"),
+        ("subject:x", lambda item: "x" in item.subject),
+        ("x", lambda item: "x" in item.subject + item.text),
+        ("y", lambda item: "y" in item.subject + item.text),
+        ("has:attachment", lambda item: False),
+    ]
+)
+searches = st.recursive(
+    atoms,
+    lambda inner: st.one_of(
+        inner.map(lambda a: (f"-({a[0]})", lambda item: not a[1](item))),
+        st.builds(lambda a, b: (f"({a[0]} {b[0]})", lambda i: a[1](i) and b[1](i)), inner, inner),
+        st.builds(lambda a, b: (f"{a[0]} OR {b[0]}", lambda i: a[1](i) or b[1](i)), inner, inner),
+    ),
+    max_leaves=6,
+)
+TEXTS = ("", "x", "y", "x y")
+ITEMS = [
+    Item("", text, subject, f"desk@{domain}.example")
+    for text in TEXTS
+    for subject in TEXTS
+    for domain in "ab"
+]
+
+
+@given(searches)
+def test_no_rule_matches_what_its_filter_did_not(search):
+    for _, rule in read({"hasTheWord": search[0]}).rules:
+        for item in ITEMS:
+            assert search[1](item) or not rule.matches(item, Text(item.subject), Text(item.text))
+
+
+@pytest.mark.parametrize("text", ["<feed>", "<html/>", '<!DOCTYPE a [<!ENTITY b "c">]><feed/>'])
+def test_other_xml_is_refused(text):
+    with pytest.raises(SaiError, match="Export"):
+        read_filters("filters.xml", text)
+
+
+def test_nothing_changes_until_the_proposal_is_approved(sai, home, tmp_path):
+    sai("init", "--yes", "--mailbox", small_mailbox(tmp_path / "box"))
+    file = tmp_path / "mailFilters.xml"
+    file.write_text(
+        export(
+            {"from": "bank.example", "label": "l1/finance"},
+            {"from": "shop.example", "label": "My Shops"},
+            {"from": "shop.example", "label": "Unused"},
+            {"from": "other.example", "label": "Trash"},
+        )
+    )
+    imported = sai("import", file, "--json").json
+    assert len(imported["left_out"]) == 2
+    sai("run", "email-tagger")
+    assert file_labels(home) == {}
+    sai("approve", imported["proposal"])
+    sai("run", "email-tagger")
+    assert sorted(file_labels(home).values()) == ["L1/Finance"] * 3 + ["My Shops"] * 2
+    assert "unused" not in (home.overlay / "skills/email-tagger/taxonomy.yaml").read_text()
+    assert sai("import", file, "--json").json["proposal"] is None
