@@ -1,0 +1,1 @@
+"""Jobs that launchd or systemd run, and noticing when they stop."""

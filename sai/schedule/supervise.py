@@ -1,0 +1,114 @@
+"""One firing of a job. The work runs in a process of its own, so a crash or a hang is seen."""
+
+import logging
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections import deque
+from contextlib import suppress
+from logging.handlers import RotatingFileHandler
+from typing import IO
+
+from sai.errors import SaiError
+from sai.home import Home
+from sai.policy.alerts import clear_alert, raise_alert, untold
+from sai.schedule.cron import next_firing
+from sai.schedule.health import MAX_JOB_SECONDS, Job
+from sai.store.disk import Busy
+
+LOG_BYTES = 1_000_000
+"""A job has its log and one older copy."""
+FAILURES_BEFORE_ALERT = 3
+LONGEST_SILENCE_SECONDS = 3600
+"""If the next try is further away than this, the first failure is told."""
+SECONDS_UNTIL_UP = 120
+"""A job that is kept running has recovered once it has lasted this long."""
+DESKTOP = "desktop"
+_LINE_BYTES = 4_000
+_PROGRAM = [sys.executable, "-P", "-u", "-m", "sai"]
+
+
+def run_job(home: Home, command: str) -> None:
+    """Raises `SaiError` if the job failed. Does nothing while the same work is under way."""
+    row = home.db.one("SELECT cron FROM jobs WHERE command = ?", (command,))
+    if row is None:
+        raise SaiError(f"`sai {command}` is no installed job. Run `sai schedule install`.")
+    job, error = Job(command, row["cron"]), None
+    with suppress(Busy), home.lock(f"job-{job.name}").or_refuse(""):
+        if job.skill:
+            with home.lock(job.name).or_refuse(""):
+                pass  # Raises while the owner runs the skill by hand, which is no failure.
+        home.db.execute(
+            "UPDATE jobs SET running_since = ? WHERE command = ?", (time.time(), command)
+        )
+        error = _supervise(home, job)
+        _record(home, job, error)
+    if error:
+        raise SaiError(error)
+
+
+def _supervise(home: Home, job: Job) -> str | None:
+    """Why it failed, or None."""
+    home.folder("logs")
+    log = RotatingFileHandler(job.log(home), maxBytes=LOG_BYTES, backupCount=1, encoding="utf-8")
+    os.chmod(job.log(home), 0o600)
+    log.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    last_line: deque[str] = deque(maxlen=1)
+    child = subprocess.Popen(
+        [*_PROGRAM, *job.command.split()],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    )
+    copier = threading.Thread(target=_copy, args=(child.stdout, log, last_line), daemon=True)
+    copier.start()
+    try:
+        try:
+            child.wait(MAX_JOB_SECONDS if job.cron else SECONDS_UNTIL_UP)
+        except subprocess.TimeoutExpired:
+            if job.cron:
+                return f"It was stopped after {MAX_JOB_SECONDS // 60} minutes."
+            _record(home, job, None)
+            child.wait()
+    finally:
+        child.kill()
+        child.wait()
+        copier.join(5)
+        log.close()
+    if child.returncode < 0:
+        return f"It was killed by signal {-child.returncode}."
+    if child.returncode:
+        return last_line[0] if last_line else f"It exited with status {child.returncode}."
+    return None
+
+
+def _copy(output: IO[bytes], log: logging.Handler, last_line: deque[str]) -> None:
+    with output:
+        while line := output.readline(_LINE_BYTES):
+            if text := line.decode(errors="replace").strip():
+                log.handle(logging.makeLogRecord({"msg": text}))
+                last_line.append(text)
+
+
+def _record(home: Home, job: Job, error: str | None) -> None:
+    db, now = home.db, time.time()
+    with db.transaction():
+        outcome = "failures = failures + 1" if error else "failures = 0, succeeded_at = :now"
+        db.execute(
+            f"UPDATE jobs SET running_since = NULL, {outcome} WHERE command = :command",
+            {"command": job.command, "now": now},
+        )
+        failures = db.value("SELECT failures FROM jobs WHERE command = ?", (job.command,))
+        if not failures:
+            clear_alert(db, job.alert, f"The job `sai {job.command}` works again.")
+        elif failures >= FAILURES_BEFORE_ALERT or (
+            job.cron and next_firing(job.cron, now) - now > LONGEST_SILENCE_SECONDS
+        ):
+            repair = f"`sai doctor` checks the connections; the log is {job.log(home)}."
+            raise_alert(db, job.alert, f"The job `sai {job.command}` is failing: {error}", repair)
+    if untold(db, DESKTOP):
+        from sai.schedule.desktop import show_notices
+
+        show_notices(home, DESKTOP)
