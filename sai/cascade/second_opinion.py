@@ -59,7 +59,7 @@ class SecondOpinionTier:
             config.purpose and f"What the proposal is for: {config.purpose}",
             config.criteria,
             own and read_prompt(spec, context, "criteria_prompt_path", [own])[1],
-            context.facts and f"The owner's facts: {json.dumps(context.facts, ensure_ascii=False)}",
+            config.shown_facts(context),
             _FORM,
         ]
         self.system = "\n\n".join(str(part).strip() for part in parts if part)

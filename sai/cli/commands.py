@@ -26,6 +26,8 @@ COMMANDS: Table = {
     "cost": ("cost:cost", "Report spending."),
     "metrics": ("metrics:metrics", "Report how well the skills work."),
     "audit": ("audit:app", "Check or read the audit log."),
+    "backup": ("backup:backup", "Save the installation to one file."),
+    "restore": ("backup:restore", "Restore a backup."),
     "connect": ("commands:connect", "Connect a mailbox, model or channel."),
     "disconnect": ("commands:disconnect", "Disconnect one."),
     "schedule": ("schedule:app", "Install, show or remove the scheduled jobs."),

@@ -14,6 +14,7 @@ from sai.home import Home
 from sai.mail.health import withheld_notes
 from sai.skills import labels
 from sai.skills.runner import Summary, run_skill
+from sai.upkeep.retention import prune_if_due
 
 MAX_LISTED = 20
 _STATES = {
@@ -75,6 +76,8 @@ def run(
             summary = run_skill(
                 home, skill, input_file=input_file, dry_run=dry_run, limit=limit, watcher=watch
             )
+    if not dry_run:
+        prune_if_due(home)
     for note in withheld_notes(home.db):
         warn(note)
     if summary and not json:

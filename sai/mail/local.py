@@ -8,12 +8,15 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from stat import S_ISREG
 from typing import NamedTuple
 
 from sai.errors import SaiError
+from sai.items import Item
 from sai.mail.local_file import content_key, messages_in
 from sai.mail.mailbox import Arrival, Page, Unseen
 from sai.mail.parse import read_message
+from sai.mail.parse_mime import storable
 
 PAGE_MESSAGES = 250
 PAGE_BYTES = 4_000_000
@@ -69,9 +72,12 @@ class _Folder:
         return sorted(filter(None, map(self._file, paths)))
 
     def _file(self, path: str) -> _File | None:
-        if not os.path.isfile(path):
+        try:
+            stat, name = os.stat(path), os.path.basename(path)
+        except FileNotFoundError:
             return None
-        stat, name = os.stat(path), os.path.basename(path)
+        if not S_ISREG(stat.st_mode):
+            return None
         if self.maildir:  # Its messages never change; their flags do, after the colon.
             return _File(stat.st_mtime, path, stat.st_size, f"{name.split(':')[0]} {stat.st_size}")
         return _File(stat.st_mtime, path, stat.st_size, f"{name} {stat.st_size} {stat.st_ctime_ns}")
@@ -108,6 +114,12 @@ class LocalMailbox:
                         batch, held = {}, 0
             except FileNotFoundError:  # Renamed by a mail program just now; the next run has it.
                 marks.pop(str(folder.path), None)
+            except SaiError as error:
+                if not single or not self.path.is_dir():
+                    raise
+                marks.pop(str(folder.path), None)  # So that it is read once it is mended.
+                keys = unseen([content_key(os.fsencode(file.path))])
+                yield Page([Arrival(it, Item(it), problem=storable(str(error))) for it in keys])
             done += file.size
         cursor = json.dumps({"version": CURSOR_VERSION, "folders": marks})
         yield Page(_read(batch, unseen), cursor, progress=1)

@@ -42,7 +42,8 @@ def _models(db: Database, since: str) -> Rows:
     rows = db.all(
         "SELECT skill, tier, model, sum(calls) AS calls, sum(failures) AS failures, "
         "sum(ms) / sum(calls) AS mean_ms, max(slowest_ms) AS slowest_ms "
-        "FROM spend WHERE day >= ? GROUP BY 1, 2, 3 ORDER BY 1, calls DESC",
+        "FROM spend WHERE day >= ? AND purpose IN ('run', 'backfill') "
+        "GROUP BY 1, 2, 3 ORDER BY 1, calls DESC",
         (since,),
     )
     return [dict(row) for row in rows]

@@ -169,6 +169,16 @@ def test_a_file_that_is_no_mailbox_is_refused(tmp_path, content, cause):
         list(LocalMailbox(put(tmp_path / "file", content)).arrivals())
 
 
+def test_one_unreadable_file_in_a_folder_is_set_aside_until_it_is_mended(tmp_path):
+    put(tmp_path / "a.eml.gz", gzip.compress(message("a"))[:-9])
+    put(tmp_path / "b.eml", message("b"))
+    reader = Reader(tmp_path)
+    assert (reader.run(), reader.run()) == (["", "b"], [])
+    assert "cut off" in next(iter(reader.stored.values())).problem
+    put(tmp_path / "a.eml.gz", gzip.compress(message("a")))
+    assert reader.run() == ["a"]
+
+
 def test_a_wrong_path_is_refused(tmp_path):
     put(tmp_path / "notes.txt", b"")
     for path, cause in ((tmp_path, "no Maildir"), (tmp_path / "typo", "No such file")):

@@ -1,4 +1,4 @@
--- Times are seconds since the epoch.
+-- Times are seconds since the epoch. Ids that people or the audit log refer to are never reused.
 
 -- A stack: the newest row that is not rolled back names the active release.
 CREATE TABLE activations (
@@ -35,7 +35,7 @@ CREATE TABLE blob_sources (
 ) WITHOUT ROWID;
 
 CREATE TABLE runs (
-    id INTEGER PRIMARY KEY,
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
     skill TEXT NOT NULL,
     release TEXT NOT NULL,
     state TEXT NOT NULL, -- running, done, failed
@@ -54,7 +54,7 @@ CREATE TABLE cursors (
 ) WITHOUT ROWID;
 
 CREATE TABLE items (
-    id INTEGER PRIMARY KEY,
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
     mailbox TEXT NOT NULL,
     key TEXT NOT NULL,
     ref TEXT NOT NULL, -- the Message-ID or case id; not unique
@@ -94,7 +94,7 @@ CREATE INDEX decisions_by_run ON decisions (run);
 
 -- Only people make these. The newest one for an item counts.
 CREATE TABLE verdicts (
-    id INTEGER PRIMARY KEY,
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
     skill TEXT NOT NULL,
     item INTEGER NOT NULL REFERENCES items ON DELETE CASCADE,
     label TEXT, -- NULL: the owner said only that SAI's label was wrong
@@ -144,7 +144,7 @@ CREATE INDEX eval_runs_by_release ON eval_runs (release, skill, suite);
 
 -- The gate's outbox. A row is written with the decision that causes it, and carried out later.
 CREATE TABLE effects (
-    id INTEGER PRIMARY KEY,
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
     skill TEXT NOT NULL,
     run INTEGER,
     item INTEGER REFERENCES items ON DELETE CASCADE,
