@@ -5,7 +5,9 @@ that holds the model instead, or be `off`.
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache, cached_property
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,9 +19,10 @@ from numpy.typing import NDArray
 from sai.errors import Unavailable
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
+WEIGHTS = "onnx/model_quantized.onnx"
 MAX_TOKENS = 256
 MAX_CHARACTERS = 16 * MAX_TOKENS  # spares the tokenizer what would be cut anyway
-BATCH_TOKENS = 1024  # larger batches are no faster on a CPU, and take far more memory
+MAX_THREADS = 8
 
 Vectors = NDArray[np.float32]
 
@@ -35,9 +38,11 @@ class Embedder(Protocol):
 
 def local_embedder() -> Embedder | None:
     """None without the extra. Nothing is loaded or fetched before the first `embed`."""
-    choice = os.environ.get("SAI_EMBEDDINGS") or MODEL
+    choice = os.environ.get("SAI_EMBEDDINGS", "")
     installed = all(map(find_spec, ("onnxruntime", "tokenizers", "huggingface_hub")))
-    return _shared(choice) if installed and choice.lower() != "off" else None
+    if not installed or choice.lower() == "off":
+        return None
+    return _shared(str(Path(choice).expanduser().absolute()) if choice else MODEL)
 
 
 def unit(vectors: Any) -> Vectors:
@@ -51,54 +56,60 @@ class OnnxEmbedder:
         self.name = name
 
     def embed(self, texts: Sequence[str]) -> Vectors:
+        """A text at a time on each core. In a batch, quantised texts sway each other."""
+        width = self._model[1].get_outputs()[0].shape[-1]
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
+            return unit(list(pool.map(self._sum_of_tokens, texts)) or np.empty((0, width)))
+
+    def _sum_of_tokens(self, text: str) -> Any:
         tokenizer, session = self._model
-        clean = [text[:MAX_CHARACTERS].encode(errors="replace").decode() for text in texts]
-        tokens = [tokenizer.encode(text).ids for text in clean]
-        vectors = np.empty((len(texts), session.get_outputs()[0].shape[-1]), np.float32)
-        # Texts of like length go together, so that little time is spent on padding.
-        waiting = sorted(range(len(texts)), key=lambda index: len(tokens[index]))
-        while waiting:
-            width = len(tokens[waiting[-1]])
-            batch = [waiting.pop() for _ in range(min(len(waiting), BATCH_TOKENS // width))]
-            ids, mask = np.zeros((2, len(batch), width), np.int64)
-            for row, index in enumerate(batch):
-                ids[row, : len(tokens[index])] = tokens[index]
-                mask[row, : len(tokens[index])] = 1
-            inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids}
-            vectors[batch] = session.run(None, inputs)[0].sum(axis=1, where=mask[..., None] > 0)
-        return unit(vectors)
+        clean = text[:MAX_CHARACTERS].encode(errors="replace").decode()
+        ids = np.array([tokenizer.encode(clean).ids], np.int64)
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
+        return session.run(None, inputs)[0][0].sum(axis=0)
 
     @cached_property
     def _model(self) -> tuple[Any, Any]:
-        # Both libraries report to their makers unless told otherwise before they are imported.
-        os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-        import onnxruntime
-        from tokenizers import Tokenizer, Truncation
+        with loading(self.name):
+            import onnxruntime
 
-        options = onnxruntime.SessionOptions()
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        try:
-            tokenizer = Tokenizer.from_file(self._file("tokenizer.json"))
-            session = onnxruntime.InferenceSession(
-                self._file("onnx/model.onnx"), options, providers=["CPUExecutionProvider"]
+            options = onnxruntime.SessionOptions()
+            options.intra_op_num_threads = 1
+            return load_tokenizer(self.name, MAX_TOKENS), onnxruntime.InferenceSession(
+                model_file(self.name, WEIGHTS), options, ["CPUExecutionProvider"]
             )
-        except Exception as error:  # none of the three libraries has a common base class
-            cause = str(error).partition("\n")[0][:200] or type(error).__name__
-            raise Unavailable(
-                f"The embedding model {self.name} could not be loaded ({cause}). Try again when "
-                "online, or set SAI_EMBEDDINGS to a folder with tokenizer.json and "
-                "onnx/model.onnx, or to off."
-            ) from None
-        tokenizer.truncation, tokenizer.padding = Truncation(MAX_TOKENS), None
-        return tokenizer.compile(), session
-
-    def _file(self, name: str) -> str:
-        if self.name != MODEL:
-            return str(Path(self.name).expanduser() / name)
-        from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-        cached = try_to_load_from_cache(MODEL, name)  # asks nobody, unlike a download
-        return cached if isinstance(cached, str) else hf_hub_download(MODEL, name, token=False)
 
 
 _shared = cache(OnnxEmbedder)
+
+
+@contextmanager
+def loading(model: str) -> Iterator[None]:
+    # Both libraries report to their makers unless told otherwise before they are imported.
+    os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    try:
+        yield
+    except Exception as error:  # these libraries' errors have no common base class
+        cause = str(error).partition("\n")[0][:200] or type(error).__name__
+        raise Unavailable(
+            f"The model {model} could not be loaded ({cause}). Try again when online, or set "
+            "SAI_EMBEDDINGS to a folder that holds the model, or to off."
+        ) from None
+
+
+def load_tokenizer(model: str, max_tokens: int) -> Any:
+    from tokenizers import Tokenizer, Truncation
+
+    tokenizer = Tokenizer.from_file(model_file(model, "tokenizer.json"))
+    tokenizer.truncation, tokenizer.padding = Truncation(max_tokens), None
+    return tokenizer.compile()
+
+
+def model_file(model: str, name: str) -> str:
+    """`model` is an absolute folder or a name on the Hugging Face Hub."""
+    if Path(model).is_absolute():
+        return str(Path(model) / name)
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    cached = try_to_load_from_cache(model, name)  # asks nobody, unlike a download
+    return cached if isinstance(cached, str) else hf_hub_download(model, name, token=False)

@@ -1,0 +1,215 @@
+"""A person's conversation with the assistant, the same on every channel."""
+
+import json
+from collections.abc import Generator, Sequence
+from contextlib import closing, suppress
+from dataclasses import asdict, replace
+from functools import cached_property
+
+from sai.assistant import summary
+from sai.assistant.agent import REPLY_TOKENS, Agent
+from sai.assistant.briefing import Briefing
+from sai.assistant.caller import Caller
+from sai.assistant.events import Event
+from sai.assistant.library import open_memory
+from sai.assistant.memory.history import Turn
+from sai.assistant.memory.whole import Memory
+from sai.assistant.people import OWNER, Person
+from sai.assistant.settings import SKILL
+from sai.assistant.tools.catalogue import tools_of
+from sai.assistant.tools.tool import Excerpt
+from sai.assistant.tools.toolbox import Toolbox
+from sai.assistant.window import without_old_taint
+from sai.errors import SaiError, Unavailable
+from sai.home import Home
+from sai.llm.protocol import BadAnswer, Message, Prompt
+from sai.llm.tokens import MESSAGE_TOKENS, estimate_tokens
+from sai.overlay.release import Release
+from sai.policy import outbox
+from sai.policy.budgets import Budget
+from sai.search.words import storable
+from sai.skills.loader import Skill, load_skill
+
+PLAIN = "You are a helpful assistant. You have no tools and no memory beyond these messages."
+
+Events = Generator[Event, None, None]
+
+
+class Conversation:
+    def __init__(
+        self, home: Home, release: Release, person: Person = OWNER, channel: str = "terminal"
+    ) -> None:
+        self.home = home
+        self.release = release
+        self.person = person
+        self.channel = channel
+
+    @cached_property
+    def memory(self) -> Memory:
+        return open_memory(self.home, self.release, self.person)
+
+    def turn(
+        self, text: str, images: Sequence[bytes] = (), history: Sequence[Message] | None = None
+    ) -> Events:
+        """`history`, if given, stands in for the stored one. Closing this stops the model."""
+        said = storable(text).strip()
+        text = said or ("(an image)" if images else "")
+        return _ended(self._turn(Message("user", text, tuple(images)), said, history))
+
+    def carry_out(self, task: str) -> Events:
+        """A scheduled task. Its words are not of this turn, so they waive no approval."""
+        return _ended(self._turn(Message("user", f"Do this scheduled task now: {task}"), ""))
+
+    def resolve(self, effect_id: int, approve: bool) -> Events:
+        """The person's answer to an `approval` event of their own."""
+        return _ended(self._resolve(effect_id, approve))
+
+    def plain(self, messages: Sequence[Message]) -> Events:
+        """No tools, no memory, and nothing is stored."""
+        return _ended(self._plain(messages))
+
+    @cached_property
+    def _skill(self) -> Skill:
+        return load_skill(self.release, SKILL)
+
+    def _begin(self) -> tuple[Briefing, Toolbox]:
+        context = self._skill.context(self._skill.gate(self.home), Budget())
+        spec = next((tier for tier in context.tiers if tier.kind == "agent"), None)
+        if spec is None:
+            raise SaiError(f"{context.folder}/skill.yaml has no agent tier. Add one.")
+        caller = Caller(context, self.person, self.channel)
+        return Briefing(spec, context), Toolbox(caller, tools_of(context))
+
+    def _turn(self, message: Message, said: str, given: Sequence[Message] | None = None) -> Events:
+        if not message.text:
+            raise SaiError("The message is empty. Type something.")
+        briefing, toolbox = self._begin()
+        caller, history = toolbox.caller, toolbox.caller.memory.history
+        role, model = briefing.role_for([message])
+
+        def summarise(prompt: Prompt) -> str:
+            return caller.models.ask(briefing.call(caller, role, prompt)).text
+
+        if given is None:
+            if not message.images:
+                with suppress(BadAnswer, Unavailable):  # old turns then fall out until next time
+                    summary.roll(history, briefing.room(toolbox, model), summarise)
+            gist, through = history.summary()
+            recent = [it for it in history.recent(summary.MAX_TURNS) if it.id > through]
+            turns = without_old_taint(recent)
+        else:
+            gist, turns = "", _as_turns(given)
+        agent = briefing.agent(
+            toolbox,
+            model,
+            lambda prompt: caller.models.stream(briefing.call(caller, role, prompt)),
+            message,
+            turns,
+            gist,
+        )
+        if message.images:
+            agent.sources.add("image")
+            agent.fetched = True
+        agent.window.passages = [*agent.admit(self._settled(toolbox)), *agent.window.passages]
+        agent.window.fit(agent.tokens)  # a message that is refused is not kept
+        turn = history.begin(said or ("(an image)" if message.images else ""))
+        try:
+            yield from self._watched(agent, said, caller.context.limits.iteration_cap)
+        finally:
+            history.finish(turn, agent.reply, frozenset(agent.sources), agent.fetched)
+        for notice in caller.notices:
+            yield Event("notice", notice)
+        yield Event("done", agent.reply)
+
+    def _watched(self, agent: Agent, said: str, rounds: int) -> Events:
+        """Notes where the turn stopped before anyone hears that it waits."""
+        with closing(agent.run(said, rounds)) as events:
+            for event in events:
+                if event.type == "approval":
+                    results = json.dumps([asdict(it) for it in agent.results])
+                    self.home.db.execute(
+                        "INSERT OR REPLACE INTO paused_turns VALUES (?, ?, ?, ?)",
+                        [event.effect, self.person.id, results, " ".join(agent.sources)],
+                    )
+                yield event
+
+    def _settled(self, toolbox: Toolbox) -> list[Excerpt]:
+        """What came of the calls that waited, wherever they were approved."""
+        db, found = self.home.db, []
+        for id, notes, sources in db.all(
+            "DELETE FROM paused_turns WHERE person = ? AND (SELECT state FROM effects "
+            "WHERE id = effect) NOT IN ('waiting', 'queued', 'started') "
+            "RETURNING effect, notes, sources",
+            [self.person.id],
+        ):
+            entry = outbox.entry(db, id)
+            tool, earlier = entry.effect.target, [Excerpt(**it) for it in json.loads(notes)]
+            if entry.outcome.state == "approved":  # a read: the model asks again, and it passes
+                arguments = json.dumps(entry.effect.args["arguments"])
+                found += [Excerpt(f"{tool} is approved for: {arguments}", sources.split())]
+                found += earlier
+            elif (used := toolbox.collect(entry)).outcome != "refused":
+                found += [Excerpt(f"The {tool} call was approved. Its result:"), *used.excerpts]
+                found += earlier
+        return found
+
+    def _resolve(self, effect_id: int, approve: bool) -> Events:
+        db, gate = self.home.db, self._skill.gate(self.home)
+        own = "SELECT 1 FROM paused_turns WHERE effect = ? AND person = ?"
+        if not 0 < effect_id < 1 << 62 or not db.one(own, [effect_id, self.person.id]):
+            raise SaiError(f"Nothing of yours waits as e{effect_id}.")
+        by = f"{self.channel.partition(':')[0]}:{self.person.file_name}"
+        if not approve:
+            gate.reject(effect_id, by)
+            outbox.erase(db, effect_id)
+            db.execute("DELETE FROM paused_turns WHERE effect = ?", [effect_id])
+            history, reply = self.memory.history, "Rejected; I did not do it."
+            history.finish(history.begin(""), reply)
+            yield from (Event("token", reply), Event("done", reply))
+            return
+        entry = gate.approve(effect_id, by)
+        if entry.outcome.state == "denied":
+            raise SaiError(f"Policy now denies {entry.effect.target}, so it was not done.")
+        yield from self._turn(Message("user", "(I approved it. Go on from its result.)"), "")
+
+    def _plain(self, messages: Sequence[Message]) -> Events:
+        if not messages or messages[-1].role != "user":
+            raise SaiError("The last message must be the user's.")
+        briefing, toolbox = self._begin()
+        role, model = briefing.role_for(messages)
+        room = briefing.tokens(toolbox.caller, model, sum(len(it.images) for it in messages))
+        room -= estimate_tokens(PLAIN)
+        kept: list[Message] = []
+        for message in reversed(messages):
+            room -= estimate_tokens(message.text) + MESSAGE_TOKENS
+            if room < 0:
+                break
+            kept.insert(0, replace(message, text=storable(message.text).strip() or "(empty)"))
+        while kept and kept[0].role != "user":
+            del kept[0]
+        if not kept:
+            raise SaiError("That message is too long for the model's context. Shorten it.")
+        call = briefing.call(toolbox.caller, role, Prompt(PLAIN, tuple(kept), None, REPLY_TOKENS))
+        with closing(toolbox.caller.models.stream(call)) as parts:
+            for part in parts:
+                yield Event("token", part) if isinstance(part, str) else Event("done", part.text)
+
+
+def _ended(events: Events) -> Events:
+    try:
+        yield from events
+    except SaiError as error:
+        yield Event("error", str(error))
+
+
+def _as_turns(messages: Sequence[Message]) -> list[Turn]:
+    """Nobody knows what the replies in a caller's history drew on, so they count as tainted."""
+    turns: list[Turn] = []
+    for message in messages[-2 * summary.MAX_TURNS :]:
+        text = storable(message.text)
+        if message.role == "user":
+            turns.append(Turn(0, text, "", 0))
+        else:
+            said = turns.pop().said if turns and not turns[-1].reply else ""
+            turns.append(Turn(0, said, text, 0, frozenset({"history"})))
+    return turns

@@ -1,0 +1,29 @@
+"""What a channel is told while the assistant works."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from sai.errors import SaiError
+
+
+@dataclass(frozen=True)
+class Event:
+    """Exactly one `done` or `error` comes last. `done` holds the whole answer."""
+
+    type: Literal["tool", "token", "citation", "notice", "approval", "done", "error"]
+    text: str = ""
+    """For a citation the page or lines; for an approval the exact arguments."""
+    name: str = ""
+    """The tool, or the file or address that is cited."""
+    effect: int | None = None
+    """What an approval is for."""
+    number: int | None = None
+    """What the answer calls a citation, as in `[2]`."""
+
+
+def answer_of(events: Iterable[Event]) -> str:
+    *_, last = events
+    if last.type == "error":
+        raise SaiError(last.text)
+    return last.text

@@ -1,0 +1,1 @@
+"""One person's memory in four layers: core blocks, history, facts and a rolling summary."""

@@ -1,0 +1,30 @@
+"""`config/assistant.yaml`."""
+
+from collections.abc import Mapping
+
+from pydantic import Field, field_validator
+
+from sai.files.schema import Strict, Version
+from sai.files.yaml_file import read_yaml
+
+SKILL = "assistant"
+SETTINGS = "config/assistant.yaml"
+
+
+class Settings(Strict):
+    version: Version = "1"
+    documents_folder: str = ""
+    context_tokens: int = Field(default=12_000, ge=4000, le=1_000_000)
+    shell_seconds: float = Field(default=60, gt=0, le=3600)
+    web_search: bool = False
+
+    @field_validator("documents_folder")
+    @classmethod
+    def _is_absolute(cls, folder: str) -> str:
+        if folder and not folder.startswith(("/", "~")):
+            raise ValueError("should start with / or ~, as in ~/Documents")
+        return folder
+
+
+def read_settings(files: Mapping[str, bytes]) -> Settings:
+    return read_yaml(SETTINGS, files.get(SETTINGS, b""), Settings)

@@ -1,0 +1,47 @@
+"""Tools for the time and the schedule."""
+
+from datetime import datetime
+
+from sai.assistant.caller import Caller
+from sai.assistant.tasks import Mode, local_time
+from sai.assistant.tools.tool import Number, Text, tool
+from sai.errors import SaiError
+
+
+@tool()
+def get_time(caller: Caller) -> str:
+    """The person's date and time."""
+    return local_time(caller.now(), caller.memory.core.zone)
+
+
+@tool("writes")
+def schedule_task(
+    caller: Caller,
+    text: Text,
+    at: datetime | None = None,
+    cron: Text | None = None,
+    mode: Mode = "remind",
+) -> str:
+    """Once `at` a local time (2030-01-31T09:00), or by a five-field `cron`.
+
+    remind sends the text; do has you carry it out then.
+    """
+    when = at or cron
+    if not when or (at and cron):
+        raise SaiError("Give either at or cron.")
+    tasks = caller.memory.tasks
+    return f"Scheduled: {tasks.describe(tasks.add(text, mode, caller.channel, when))}"
+
+
+@tool()
+def list_tasks(caller: Caller) -> str:
+    """What is scheduled."""
+    tasks = caller.memory.tasks
+    return "\n".join(map(tasks.describe, tasks.all())) or "Nothing is scheduled."
+
+
+@tool("deletes")
+def cancel_task(caller: Caller, task: Number) -> str:
+    """Cancel the task with this number."""
+    caller.memory.tasks.cancel(task)
+    return "Cancelled."

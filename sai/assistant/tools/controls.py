@@ -1,0 +1,71 @@
+"""Tools that read what SAI itself has done, and stage changes. None of them approves."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, ValidationError
+
+from sai.assistant.caller import Caller
+from sai.assistant.tools.tool import Excerpt, Text, tool
+from sai.cascade.rule import Rule
+from sai.errors import SaiError
+from sai.files.schema import explain
+from sai.policy.rules import read_policy
+from sai.skills.explanations import explanations
+from sai.skills.loader import load_skill
+from sai.store.items import find_items, stored_items
+
+FOUND = 8
+KEPT_LOCAL = "kept_local"
+"""The source of mail that its own skill's policy keeps from cloud models."""
+
+
+@tool(source="mail", owner_only=True)
+def read_decisions(caller: Caller, about: Text | None = None) -> list[Excerpt]:
+    """How SAI labelled mail, and why: the newest, or `about` a sender, domain or subject."""
+    db, release = caller.home.db, caller.context.release
+    newest = f"id IN (SELECT DISTINCT item FROM decisions ORDER BY item DESC LIMIT {FOUND})"
+    found = []
+    for item in find_items(db, about, FOUND) if about else stored_items(db, newest):
+        for it in explanations(db, item):
+            policies = (read_policy(release, it.skill), caller.context.gate.policy)
+            kept = any(policy.keep_local.covers(item.sender) for policy in policies)
+            found.append(Excerpt(it.as_text(), ["mail", KEPT_LOCAL] if kept else ["mail"]))
+    return found
+
+
+@tool(owner_only=True)
+def read_costs(caller: Caller, days: Annotated[int, Field(ge=1, le=3660)] = 30) -> str:
+    """What SAI has spent on models."""
+    from sai.reports.cost import cost_report
+
+    report = cost_report(caller.context.home, days)
+    skills = "".join(f" {row['skill']}: ${row['usd']:.4f}." for row in report.by_skill)
+    return (
+        f"${report.total_usd:.4f} since {report.since}.{skills} This month: "
+        f"${report.month_usd:.2f} of a cap of ${report.monthly_cap_usd:.2f}."
+    )
+
+
+@tool("writes", owner_only=True)
+def propose_rule(
+    caller: Caller,
+    match: Literal["address", "domain", "subject"],
+    value: Text,
+    bucket: Text,
+    skill: Text = "email-tagger",
+) -> str:
+    """Propose that such mail gets this bucket. The owner decides; you cannot approve it."""
+    from sai.feedback.proposals import Draft, stage
+    from sai.feedback.rule_edits import RuleEdit
+
+    release = caller.context.release
+    target = load_skill(release, skill)
+    try:
+        rule = Rule.model_validate({match: value, "bucket": target.taxonomy.resolve(bucket)})
+    except ValidationError as error:
+        raise SaiError(next(explain(error, Rule))[1]) from None
+    title = f"Label {match} {value} as {rule.bucket}"
+    proposal = stage(
+        caller.home, release, Draft(target.id, title, "assistant", rules=RuleEdit([rule]))
+    )
+    return f"Proposal {proposal.id} is {proposal.status}. `sai proposals` shows it to the owner."

@@ -1,0 +1,37 @@
+"""Tools for the owner's documents."""
+
+from pathlib import Path
+
+from sai.assistant.caller import Caller
+from sai.assistant.library import documents_folder, open_documents
+from sai.assistant.tools.tool import Excerpt, Text, tool
+from sai.search.engine import Hit
+
+FOUND = 5
+SKIPS_SHOWN = 10
+
+
+def excerpt_of(hit: Hit) -> Excerpt:
+    return Excerpt(hit.passage.in_context, ["documents"], hit.source, hit.passage.place)
+
+
+@tool(source="documents", owner_only=True)
+def search_documents(caller: Caller, query: Text) -> list[Excerpt]:
+    """Search the person's documents."""
+    return [excerpt_of(hit) for hit in caller.documents.search(query, FOUND)]
+
+
+@tool("writes", owner_only=True)
+def ingest_documents(caller: Caller, folder: Text | None = None) -> list[Excerpt]:
+    """Index a folder or file; by default the documents folder."""
+    release = caller.context.release
+    path = Path(folder) if folder else documents_folder(release)
+    report = open_documents(caller.home, release).ingest(path)
+    skipped = list(report.skipped.items())[:SKIPS_SHOWN]
+    return [Excerpt(str(report)), *(Excerpt(" ".join(it), ["documents"]) for it in skipped)]
+
+
+@tool("deletes", owner_only=True)
+def forget_document(caller: Caller, name: Text) -> str:
+    """Take a file out of the index. The file itself stays."""
+    return f"Removed {caller.documents.forget(name)} passages."

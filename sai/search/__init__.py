@@ -1,0 +1,1 @@
+"""One search engine for documents and memory: keywords fused with embeddings."""

@@ -1,0 +1,46 @@
+"""The words of a query, and text made ready for the keyword index."""
+
+import re
+import unicodedata
+
+MAX_TERMS = 64
+
+_COMMON = """a about after all also am an and any are as at be because been before being between
+both but by can could d did do does doing during each for from had has have having he her here
+hers him his how i if in into is it its ll m me more most my no nor not of on or other our out
+over re s she should so some such t than that the their them then there these they this those
+through to too under until up ve very was we were what when where which while who whom why will
+with would you your"""
+COMMON_WORDS = frozenset(_COMMON.split())
+
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Japanese, Chinese and Korean
+_UNSPACED_LETTER = re.compile(f"[{_UNSPACED}]")
+_UNSPACED_PAIR = re.compile(f"(?=([{_UNSPACED}])([{_UNSPACED}]))")
+_WORD = re.compile(r"(?:[^\W_]|[\u0900-\u0963\u0966-\u0dff])+")  # with Indic vowel signs
+_IDENTIFIER = re.compile(r"[^\W_]+(?:[-_./:@][^\W_]+){2,}")
+
+
+def indexable(text: str) -> str:
+    """Ligatures become letters; in scripts without spaces each letter becomes a word."""
+    if text.isascii():
+        return text
+    return _UNSPACED_LETTER.sub(r" \g<0> ", unicodedata.normalize("NFKC", text))
+
+
+def all_words(text: str) -> list[str]:
+    return _WORD.findall(indexable(text).lower())
+
+
+def terms(query: str) -> list[str]:
+    """Words and phrases with no punctuation, so that none can be read as FTS5 syntax."""
+    words = all_words(query)
+    telling = [word for word in words if word not in COMMON_WORDS] or words
+    # The parts of a date, an address or a version mean little unless they stand together.
+    phrases = [" ".join(_WORD.findall(found)) for found in _IDENTIFIER.findall(query.lower())]
+    phrases += [" ".join(pair) for pair in _UNSPACED_PAIR.findall(query)]
+    return list(dict.fromkeys(telling + phrases))[:MAX_TERMS]
+
+
+def storable(text: str) -> str:
+    """Without NUL and lone surrogates, which SQLite and the tokenizers cannot take."""
+    return text.replace("\0", " ").encode(errors="replace").decode()
