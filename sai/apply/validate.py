@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from sai.apply.mail_checks import check_mail
 from sai.errors import Invalid
 from sai.evals.datasets import load_datasets
+from sai.files.facts import check_facts
 from sai.files.schema import did_you_mean
 from sai.files.yaml_file import parse_yaml
 from sai.home import Home
@@ -49,6 +50,8 @@ def validate(home: Home, release: Release) -> tuple[list[Skill], list[str]]:
     for skill in skills:
         with collecting(problems):
             cron_of(skill)
+        with collecting(problems):
+            check_facts(release.files, skill.id, skill.folder)
         with collecting(problems):
             skill.cascade(skill.recording_gate(home), Budget("eval"))
             load_datasets(home, skill, {spec.kind for spec, _ in skill.datasets} - {"canaries"})

@@ -2,7 +2,7 @@
 
 import pkgutil
 import sqlite3
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from sai.cascade.calibration import Bar
@@ -16,6 +16,9 @@ TIERS = {
     "local_llm": "sai.cascade.llm:LlmTier",
     "cloud_llm": "sai.cascade.llm:LlmTier",
     "agent": "sai.assistant.tier:AgentTier",
+    "code": "sai.skills.code_tier:CodeTier",
+    "step": "sai.skills.code_tier:CodeTier",
+    "second_opinion": "sai.cascade.second_opinion:SecondOpinionTier",
     "human": "sai.cascade.human:HumanTier",
 }
 
@@ -25,12 +28,11 @@ class Cascade:
         self,
         context: Context,
         kinds: Collection[str] | None = None,
-        custom: Mapping[str, Tier] | None = None,
     ) -> None:
-        """`kinds` keeps only such tiers. `custom` holds a skill's own tiers by id."""
+        """`kinds` keeps only such tiers."""
         self.context = context
         self.tiers: list[tuple[TierSpec, Tier]] = [
-            (spec, (custom or {}).get(spec.tier_id) or _build(spec, context))
+            (spec, _build(spec, context))
             for spec in context.tiers
             if kinds is None or spec.kind in kinds
         ]
@@ -38,8 +40,9 @@ class Cascade:
 
     def decide(self, decisions: Sequence[Decision]) -> None:
         for spec, tier in self.tiers:
-            reviews = spec.kind == "second_opinion"
+            reviews = spec.kind in ("second_opinion", "step")
             due = [it for it in decisions if not it.problem and bool(it.answer) == reviews]
+            due = [it for it in due if not it.has("asked")]
             bar = self.bars[spec.tier_id]
             answers = [bar.refusal()] * len(due) if bar.threshold is None else _ask(tier, due)
             for decision, answer in zip(due, answers, strict=True):
@@ -49,6 +52,10 @@ class Cascade:
                     decision.answer = step
                 elif step.status != "answered" and reviews:
                     decision.answer = None  # without a clear yes, the answer does not stand
+                elif spec.kind == "step" and decision.answer:
+                    decision.answer = replace(
+                        decision.answer, label=step.label, output=step.output, effects=step.effects
+                    )
 
     def _checked(self, spec: TierSpec, answer: Answer) -> Answer:
         """Whatever a tier claims, only a known bucket with enough confidence is an answer."""

@@ -38,7 +38,7 @@ class PlacedRule(NamedTuple):
 
 
 def read_rules(spec: TierSpec, context: Context) -> list[PlacedRule]:
-    """The tier's `keyword_map` and, for a skill's first rules tier, its `rules.yaml`."""
+    """The tier's `keyword_map` and, for a skill's first rules tier, its rules and keywords."""
     in_manifest = context.manifest.where("cascade", context.tiers.index(spec), "config")
     found = [
         (Rule(body=phrase, bucket=bucket), in_manifest)
@@ -46,6 +46,11 @@ def read_rules(spec: TierSpec, context: Context) -> list[PlacedRule]:
         for phrase in phrases
     ]
     if spec == next(tier for tier in context.tiers if tier.kind == "rules"):
+        found += [
+            (Rule(body=phrase, bucket=bucket.id), f"{context.folder}/taxonomy.yaml")
+            for bucket in context.taxonomy.buckets
+            for phrase in bucket.keywords
+        ]
         path = f"{context.folder}/{RULES_FILE}"
         file = parse_yaml(path, context.release.files.get(path, b""))
         rules = file.validate(RulesFile).rules

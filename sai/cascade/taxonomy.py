@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from sai.cascade.rule import Phrase
 from sai.cascade.words import normalise
 from sai.errors import Invalid, SaiError
 from sai.files.cases import ABSTAIN
@@ -21,6 +22,8 @@ class Bucket(Strict):
     label: str = Field(default="", max_length=225, pattern=_ONE_LINE)
     """What the mailbox shows. By default `job_hunt` is labelled `L1/Job Hunt`."""
     description: str = ""
+    keywords: Annotated[list[Phrase], OneOrMore] = Field(default=[])
+    """Words of the text that settle an item. Each is a rule."""
     formerly: Annotated[list[str], OneOrMore] = Field(default=[])
     """Earlier ids, so that rules, cases and verdicts follow a renamed bucket."""
 

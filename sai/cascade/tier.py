@@ -8,10 +8,11 @@ from typing import Annotated, Any, Literal, Protocol
 from pydantic import Field
 
 from sai.cascade.taxonomy import Taxonomy
+from sai.files.facts import read_facts
 from sai.files.schema import AnyCase, Strict
 from sai.files.yaml_file import Model, YamlFile
 from sai.home import Home
-from sai.items import Item
+from sai.items import Item, canonical, sha256
 from sai.overlay.release import Release
 from sai.policy.budgets import Budget
 from sai.policy.effects import Effect
@@ -26,6 +27,8 @@ Kind = Literal[
     "agent",
     "second_opinion",
     "human",
+    "code",
+    "step",
     "rules+llm",
     "llm",
 ]
@@ -105,6 +108,11 @@ class Decision:
         return self.answer.label if self.answer else None
 
     @property
+    def invocation(self) -> str:
+        """Model calls about one item share one cap."""
+        return sha256(canonical([self.mailbox, self.key or self.item.id]))[:24]
+
+    @property
     def cost_usd(self) -> float:
         return sum((step.cost_usd for step in self.steps), 0.0)
 
@@ -143,6 +151,10 @@ class Context:
         return Models(
             self.gate, self.budget, limits.cost_cap_per_invocation_usd, limits.daily_invocation_cap
         )
+
+    @cached_property
+    def facts(self) -> Mapping[str, Any]:
+        return read_facts(self.release.files, self.skill)
 
     def config(self, spec: TierSpec, model: type[Model]) -> Model:
         """A tier's `config`, checked against its own schema, with file and line in errors."""

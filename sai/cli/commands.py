@@ -47,6 +47,7 @@ CONNECTIONS = {
     "gmail": ("connect_mail", "A Gmail account."),
     "imap": ("connect_mail", "An IMAP mailbox."),
     "calendar": ("connect_calendar", "Google Calendar, read-only."),
+    "drafts": ("connect_drafts", "Saving, or also sending, replies in Gmail."),
     "ollama": ("connect_models", "A model in Ollama."),
     "anthropic": ("connect_models", "Anthropic's models."),
     "openai": ("connect_models", "OpenAI, or a server that speaks its API."),

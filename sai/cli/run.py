@@ -12,6 +12,7 @@ from sai.cli.output import TERMINAL, Json, Yes, counted, emit, progress, say, ta
 from sai.errors import SaiError
 from sai.home import Home
 from sai.mail.health import withheld_notes
+from sai.policy.budgets import Budget
 from sai.skills import labels
 from sai.skills.runner import Summary, run_skill
 from sai.upkeep.retention import prune_if_due
@@ -44,12 +45,15 @@ def run(
     half_price: Annotated[
         bool, typer.Option("--batch", help="Backfill at half price; later runs get the answers.")
     ] = False,
+    max_usd: Annotated[
+        float | None, typer.Option(min=0, max=1e6, metavar="USD", help="A backfill's spending cap.")
+    ] = None,
     yes: Yes = False,
     json: Json = False,
 ) -> None:
     """Handle the items that are new in your mailboxes, or those in a file."""
     home, is_backfill = Home.from_environment(), (since, query) != (None, None)
-    if input_file if is_backfill else half_price:
+    if input_file if is_backfill else (half_price or max_usd is not None):
         raise typer.BadParameter("A backfill takes --since or --query, and no --input.")
     listed: list[Decision] = []
     handled = 0
@@ -70,8 +74,17 @@ def run(
             from sai.cli.backfill import backfill
             from sai.skills.backfill import select
 
-            flags = {"batch": half_price, "dry_run": dry_run, "yes": yes, "json": json}
-            summary = backfill(home, skill, select(since, query), watch, limit=limit, **flags)
+            summary = backfill(
+                home,
+                skill,
+                select(since, query),
+                watch,
+                budget=Budget("backfill", max_usd, batch=half_price),
+                limit=limit,
+                dry_run=dry_run,
+                yes=yes,
+                json=json,
+            )
         else:
             summary = run_skill(
                 home, skill, input_file=input_file, dry_run=dry_run, limit=limit, watcher=watch
@@ -84,6 +97,10 @@ def run(
         if listed and (dry_run or input_file):
             table(["id", "label", "tier", "about"], map(_row, listed))
         show_summary(summary)
+    for action, state, reason, number in summary.effects if summary else ():
+        if state != "done":
+            advice = " `sai proposals` lists them." if state in ("waiting", "unknown") else ""
+            warn(f"{action}: {number:,} {state}{f' ({reason})' if reason else ''}.{advice}")
 
 
 def decision_json(decision: Decision) -> dict[str, Any]:
@@ -122,11 +139,9 @@ def show_summary(summary: Summary) -> None:
     for state, words in _STATES.items():
         if summary.states[state]:
             say(f"  {summary.states[state]:,} {words}.")
-    if summary.effects.keys() - {"done"}:
-        say(f"  Effects: {_tally(summary.effects)}. See `sai proposals` and `sai audit show`.")
     for tier, reason in summary.absent.items():
         say(f"  {tier}: {reason}")
-    if summary.effects["done"] and summary.labels:
+    if any(it.action == labels.LABEL and it.state == "done" for it in summary.effects):
         say(f"`sai explain ID` says why; `sai undo {summary.run}` takes the labels back.")
 
 

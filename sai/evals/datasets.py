@@ -23,6 +23,11 @@ class EvalDataset:
     spec: Dataset
     cases: list[Case]
 
+    @property
+    def has_rules(self) -> bool:
+        """Canaries test the rules, unless the skill has none."""
+        return self.kind == "canaries" and any(it.case_id.startswith("rule: ") for it in self.cases)
+
 
 def load_datasets(
     home: Home, skill: Skill, kinds: Collection[DatasetKind] = REGRESSION

@@ -11,6 +11,7 @@ from sai.evals.checks import expects_abstention, mismatch
 from sai.evals.datasets import EvalDataset, expected_label
 from sai.evals.judge import judge
 from sai.files.cases import Case
+from sai.files.facts import facts_path
 from sai.home import Home
 from sai.items import canonical
 from sai.policy.budgets import Budget
@@ -115,7 +116,7 @@ def _as_given(skill: Skill, case: Case) -> Skill:
     if not case.given:
         return skill
     files = {
-        f"{skill.folder}/{name}": content.encode()
+        facts_path(skill.id) if name == "facts" else f"{skill.folder}/{name}": content.encode()
         if isinstance(content, str)
         else canonical(content)
         for name, content in case.given.items()
@@ -170,7 +171,7 @@ def _verdict(
         return "fail", said["failed"]
     if problem is None:
         return "pass", ""
-    tests_rules = dataset.kind == "canaries" and not case.tiers and skill.manifest.has_tier("rules")
+    tests_rules = dataset.has_rules and not case.tiers
     if "absent" in said and not tests_rules and not expects_abstention(case):
         return "not_run", "it needs a tier that is not connected"
     return "fail", f"{problem} ({said['abstained']})" if "abstained" in said else problem

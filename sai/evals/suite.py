@@ -11,6 +11,7 @@ from sai.evals.runner import Result, run_datasets
 from sai.home import Home
 from sai.overlay.history import verify
 from sai.policy.budgets import Budget
+from sai.policy.rules import read_policy
 from sai.skills.loader import Skill, load_skill, load_skills
 from sai.skills.manifest import DatasetKind
 from sai.store.database import Database
@@ -22,7 +23,9 @@ _STORED = ("dataset", "case_id", "verdict", "expected", "got", "tier", "cost_usd
 def evaluate_change(home: Home, candidate: Skill, active: Skill | None) -> Report:
     """Both answer the candidate's cases now, so a baseline is never stale."""
     datasets = load_datasets(home, candidate)
-    budget = Budget("eval")
+    # Whom either release keeps from the cloud, both do.
+    kept = [read_policy(it.release, it.id).keep_local for it in (candidate, active) if it]
+    budget = Budget("eval", kept_local=tuple(kept))
     results = run_datasets(home, candidate, datasets, budget)
     baseline = run_datasets(home, active, datasets, budget) if active else []
     notes = list(_notes(datasets, load_datasets(home, active) if active else []))

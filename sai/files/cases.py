@@ -37,7 +37,7 @@ class Case(Strict):
     tiers: Annotated[list[Lower], OneOrMore] | None = None
     """Ask only the tiers of these kinds."""
     given: dict[str, Any] = Field(default={})
-    """Files of the skill's folder that are replaced for this case, by name."""
+    """Files of the skill's folder that are replaced for this case, by name; or its `facts`."""
     mailbox: str = ""
     """Where a case from real mail came from."""
     notes: str = ""

@@ -72,9 +72,14 @@ def policy_path(skill: str) -> str:
 
 
 def read_policy(release: Release, skill: str) -> Policy:
-    """A skill without a policy file may do nothing."""
-    path = policy_path(skill)
-    return read_yaml(path, release.files.get(path, b""), Policy)
+    """A skill without a policy file may do nothing. What any policy keeps local binds them all."""
+    own = policy_path(skill)
+    policy = read_yaml(own, release.files.get(own, b""), Policy)
+    others = [path for path in release.private if fnmatchcase(path, policy_path("*"))]
+    kept = [read_yaml(path, release.files[path], Policy).keep_local for path in others]
+    senders = [sender for it in (policy.keep_local, *kept) for sender in it.senders]
+    domains = [domain for it in (policy.keep_local, *kept) for domain in it.domains]
+    return policy.model_copy(update={"keep_local": KeepLocal(senders=senders, domains=domains)})
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from sai.home import Home
 from sai.items import canonical, sha256
 from sai.mail.mailbox import Arrival, Mailbox, Page, Unseen
 from sai.mail.sources import MAILBOXES, Source, open_mailbox, read_sources
+from sai.skills import triggers
 from sai.skills.loader import Skill
 
 PAGE = 500
@@ -48,11 +49,15 @@ def inboxes(home: Home, skill: Skill, input_file: Path | None) -> dict[str, Mail
             if source.is_local and Path(source.source).expanduser().resolve() == path
         }
         sources = same or {str(path): Source.model_validate({"source": str(path)})}
-    elif skill.manifest.trigger.kind != "email_pattern":
-        raise SaiError(f"{skill.id} reads no mailbox. Name its items with `--input FILE`.")
-    elif not sources:
+        return {name: open_mailbox(home, name, source) for name, source in sources.items()}
+    if not triggers.reads_mail(skill.manifest, skill.file):
+        if skill.manifest.trigger.kind == "manual":
+            raise SaiError(f"{skill.id} reads no mailbox. Name its items with `--input FILE`.")
+        return triggers.own_inbox(skill.manifest, skill.file)
+    if not sources:
         raise SaiError(
             "No mailbox is connected. Run `sai connect gmail` or `sai connect imap`, name one in "
             f"{MAILBOXES}, or give a file with `--input FILE`."
         )
-    return {name: open_mailbox(home, name, source) for name, source in sources.items()}
+    query = triggers.trigger_config(skill.manifest, skill.file).query
+    return {name: triggers.matching(home, name, it, query) for name, it in sources.items()}

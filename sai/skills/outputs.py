@@ -6,6 +6,7 @@ from sai.cascade.tier import Decision
 from sai.policy.effects import Effect
 from sai.skills.labels import label_effect
 from sai.skills.loader import Skill
+from sai.skills.requests import declared_effects
 from sai.skills.threads import MAILBOX
 
 
@@ -13,6 +14,9 @@ def effects_of(skill: Skill, decision: Decision, item: int | None = None) -> lis
     if decision.answer is None:
         return []
     effects = [replace(effect, item=item) for effect in decision.answer.effects]
+    by_code = {effect.action for effect in effects}
+    declared = declared_effects(skill.manifest, decision)
+    effects += [replace(it, item=item) for it in declared if it.action not in by_code]
     label = skill.taxonomy.labels.get(decision.label or "")
     if label and skill.sets_labels and decision.answer.kind != MAILBOX:
         effects.append(label_effect(decision.mailbox, decision.key, [label], item=item))

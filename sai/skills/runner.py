@@ -11,6 +11,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
+from typing import NamedTuple
 
 from sai.cascade.cascade import Cascade
 from sai.cascade.tier import Decision
@@ -42,6 +43,13 @@ Watcher = Callable[[Sequence[Decision], float | None], None]
 """Hears of each batch once it is stored, and of the share of the work that is done."""
 
 
+class EffectCount(NamedTuple):
+    action: str
+    state: str
+    reason: str | None
+    number: int
+
+
 @dataclass
 class Summary:
     run: int | None
@@ -49,7 +57,7 @@ class Summary:
     states: Counter[str] = field(default_factory=Counter)
     tiers: Counter[str] = field(default_factory=Counter)
     labels: Counter[str] = field(default_factory=Counter)
-    effects: Counter[str] = field(default_factory=Counter)
+    effects: list[EffectCount] = field(default_factory=list)
     absent: dict[str, str] = field(default_factory=dict)
     """Why a tier took no part, by tier."""
     cost_usd: float = 0.0
@@ -192,7 +200,7 @@ class Run:
         cursor = self.db.value("SELECT cursor FROM cursors WHERE skill = ? AND mailbox = ?", place)
         unseen = list if everything else partial(decisions.unseen, self.db, *place)
         relabels = Relabels(self.skill, self.gate, name)
-        is_input = name.startswith("/")  # the owner has just handed over this file
+        is_input = name.startswith(("/", "trigger:"))  # handed over, not fetched
         with nullcontext() if is_input else self.gate.permit(Effect("mail.read", name)):
             for page in mailbox.changes(None if everything else cursor, unseen):
                 self.summary.relabels += relabels.take(page.sightings)
@@ -289,6 +297,7 @@ class Run:
             if not quietly:
                 raise
         rows = self.db.all(
-            "SELECT state, count(*) FROM effects WHERE run = ? GROUP BY state", (self.gate.run,)
+            "SELECT action, state, reason, count(*) FROM effects WHERE run = ? GROUP BY 1, 2, 3",
+            (self.gate.run,),
         )
-        self.summary.effects = Counter({row[0]: row[1] for row in rows})
+        self.summary.effects = [EffectCount(*row) for row in rows]

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from sai.cascade.cascade import TIERS
 from sai.files.yaml_file import YamlFile
 from sai.skills.manifest import MANDATORY, OUTWARD, Manifest
+from sai.skills.triggers import trigger_errors
 
 _VENDOR_WORDS = ("openai_client", "anthropic_client", "claude_client", "gpt_")
 
@@ -25,6 +26,7 @@ def manifest_errors(manifest: Manifest, file: YamlFile) -> Iterator[str]:
                 f"{file.where('eval', 'datasets')}: no {kind} dataset is declared. Add one; "
                 f"without it a skill does not load. [eval.required_kind_missing.{kind}]"
             )
+    yield from trigger_errors(manifest, file)
     yield from _tool_errors(manifest, file)
     yield from _output_errors(manifest, file)
 

@@ -34,17 +34,13 @@ def close_ask(db: Database, skill: str, item: int) -> None:
 
 
 def expire_asks(db: Database) -> None:
-    db.execute(
-        "UPDATE asks INDEXED BY open_asks_by_age SET state = 'expired' "
-        "WHERE state = 'open' AND at <= ?",
-        (time.time() - LIFE_SECONDS,),
-    )
+    asks, overdue = "asks INDEXED BY open_asks_by_age", "state = 'open' AND at <= ?"
+    born = (time.time() - LIFE_SECONDS,)
+    if db.value(f"SELECT 1 FROM {asks} WHERE {overdue}", born):  # readers need no write lock
+        db.execute(f"UPDATE {asks} SET state = 'expired' WHERE {overdue}", born)
 
 
 def waiting(db: Database) -> Waiting:
-    row = db.one(
-        "SELECT count(*), total(items) FROM (SELECT count(*) AS items FROM asks "
-        "WHERE state = 'open' AND at > ? GROUP BY skill, topic)",
-        (time.time() - LIFE_SECONDS,),
-    )
+    expire_asks(db)
+    row = db.one("SELECT count(*), total(items) FROM ask_topics")
     return Waiting(row[0], int(row[1])) if row else Waiting(0, 0)

@@ -163,7 +163,9 @@ class Scripted:
 def with_tier(home, answer):
     skill = tagger({})
     context = skill.context(skill.recording_gate(home), Budget("eval"))
-    return Cascade(context, ["rules", "human"], {"rules": Scripted(answer)})
+    cascade = Cascade(context, ["rules", "human"])
+    cascade.tiers[0] = (context.tiers[0], Scripted(answer))
+    return cascade
 
 
 @pytest.mark.parametrize(

@@ -177,6 +177,12 @@ def test_keep_local_covers_subdomains_and_plus_tags():
     assert not kept.covers("a@notbank.example") and not kept.covers("")
 
 
+def test_keep_local_in_one_policy_binds_every_skill(home):
+    private = {"config/policies/other.yaml": b"keep_local: {domains: bank.example}"}
+    gate = Gate(home, Release.of({}, private, {}), "test")
+    assert gate.policy.keep_local.covers("desk@bank.example")
+
+
 def test_an_alert_is_told_once_and_so_is_its_end(home):
     assert [alerts.raise_alert(home.db, "k", "Broken.", "Mend it.") for _ in "ab"] == [True, False]
     for _ in "ab":

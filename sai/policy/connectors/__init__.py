@@ -4,5 +4,7 @@
 CONNECTORS = {
     "notify.desktop": "sai.policy.connectors.desktop:DesktopConnector",
     "tool.write": "sai.assistant.connector:ToolConnector",
+    "mail.draft": "sai.policy.connectors.replies:DraftConnector",
+    "mail.send": "sai.policy.connectors.replies:SendConnector",
     "mail.label": "sai.policy.connectors.labels:LabelConnector",
 }
