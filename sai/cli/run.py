@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -14,6 +14,7 @@ from sai.home import Home
 from sai.mail.health import withheld_notes
 from sai.policy.budgets import Budget
 from sai.skills import labels
+from sai.skills.decisions import decision_json
 from sai.skills.runner import Summary, run_skill
 from sai.upkeep.retention import prune_if_due
 
@@ -101,21 +102,6 @@ def run(
         if state != "done":
             advice = " `sai proposals` lists them." if state in ("waiting", "unknown") else ""
             warn(f"{action}: {number:,} {state}{f' ({reason})' if reason else ''}.{advice}")
-
-
-def decision_json(decision: Decision) -> dict[str, Any]:
-    answer = decision.answer
-    last = decision.steps[-1] if decision.steps else None
-    return {
-        "id": decision.item.id,
-        "label": decision.label,
-        "tier": answer.tier if answer else last.tier if last and last.status == "asked" else None,
-        "confidence": answer.confidence if answer else None,
-        "cost_usd": decision.cost_usd,
-        "state": decision.state,
-        **({"output": answer.output} if answer and answer.output is not None else {}),
-        **({"reason": decision.problem} if decision.problem else {}),
-    }
 
 
 def _row(decision: Decision) -> list[str]:

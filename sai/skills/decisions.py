@@ -76,5 +76,20 @@ def _keep_disagreement(gate: Gate, decision: Decision, item: int) -> None:
         append_case(db, gate.skill, "disagreement_queue", case)
 
 
+def decision_json(decision: Decision) -> dict[str, Any]:
+    answer = decision.answer
+    last = decision.steps[-1] if decision.steps else None
+    return {
+        "id": decision.item.id,
+        "label": decision.label,
+        "tier": answer.tier if answer else last.tier if last and last.status == "asked" else None,
+        "confidence": answer.confidence if answer else None,
+        "cost_usd": decision.cost_usd,
+        "state": decision.state,
+        **({"output": answer.output} if answer and answer.output is not None else {}),
+        **({"reason": decision.problem} if decision.problem else {}),
+    }
+
+
 def step_json(step: Answer) -> dict[str, Any]:
     return {name: value for name in _KEPT if (value := getattr(step, name)) not in (None, "", {})}
