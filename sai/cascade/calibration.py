@@ -7,6 +7,7 @@ import json
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Literal, NamedTuple
 
 from sai.cascade.threshold import (
     DEFAULT_MAX_ERROR,
@@ -15,17 +16,40 @@ from sai.cascade.threshold import (
     Evidence,
     Trial,
     interval,
+    keeps_budget,
     lowest_safe,
     overspends,
+    percent,
     verdicts_needed,
 )
 from sai.cascade.tier import Answer, Context, Tier, TierSpec
 from sai.overlay.release import read_pinned
 from sai.policy.alerts import clear_alert, raise_alert
 
+FAIR = ("spot_check", "ask", "filed")
+"""Verdicts that can measure a tier. Corrections and relabels come only where it was wrong."""
+
+State = Literal["unverified", "verified", "backed off"]
+
+
+class LiveError(NamedTuple):
+    """From the spot checks, with a 95% interval."""
+
+    tier: str
+    state: State
+    max_error: float
+    checked: int
+    wrong: int
+    low: float
+    high: float
+
 
 def evidence_pin(skill: str, tier: str) -> str:
     return f"{skill}/evidence/{tier}"
+
+
+def has_error_budget(spec: TierSpec) -> bool:
+    return spec.kind == "classifier" or spec.shadow or spec.max_error is not None
 
 
 class Bar:
@@ -35,21 +59,28 @@ class Bar:
         self.context, self.spec = context, spec
         self.is_classifier = spec.kind == "classifier"
         self.max_error = spec.max_error or DEFAULT_MAX_ERROR
-        self.has_budget = hasattr(tier, "maker") and (
-            self.is_classifier or spec.shadow or spec.max_error is not None
-        )
+        self.has_budget = has_error_budget(spec) and hasattr(tier, "maker")
         self.maker: str = getattr(tier, "maker", "")
         if self.maker and not self.is_classifier:
             self.maker += f" at {spec.confidence_threshold}"  # so an edit of that takes effect
         self.evidence: Evidence | None = None
         self.threshold: float | None = spec.confidence_threshold
         """None: the tier is not asked at all."""
-        self.backed_off = False
+        self.backed_off_at: float | None = None
         self._basis = f"{self.maker} {self.max_error}"
         if self.has_budget:
             self._take_evidence()
             if context.budget.is_live:  # evals judge the release as it was approved
                 self._watch()
+
+    @property
+    def is_measured(self) -> bool:
+        """It has a budget, and has been connected or trained."""
+        return self.has_budget and bool(self.maker)
+
+    @property
+    def backed_off(self) -> bool:
+        return self.backed_off_at is not None
 
     def threshold_from(self, evidence: Evidence) -> float | None:
         threshold = evidence.threshold(self.max_error)
@@ -67,7 +98,7 @@ class Bar:
 
     def judge(self, answer: Answer) -> Answer:
         """Turns an answer below the bar into an abstention."""
-        if self.has_budget and self.maker:
+        if self.is_measured:
             answer = replace(answer, details={**answer.details, "maker": self.maker})
         confidence, threshold = answer.confidence or 0, self.threshold or 0
         if confidence < threshold:
@@ -75,34 +106,49 @@ class Bar:
             return replace(answer, status="abstained", reason=doubt)
         return answer
 
+    def live_error(self) -> LiveError:
+        checks = self.spot_checks()
+        wrong = sum(not trial.right for trial in checks)
+        state: State = "unverified"
+        if self.backed_off:
+            state = "backed off"
+        elif self.threshold and (self.evidence or keeps_budget(len(checks), wrong, self.max_error)):
+            state = "verified"
+        low, high = interval(wrong, len(checks))
+        return LiveError(self.spec.tier_id, state, self.max_error, len(checks), wrong, low, high)
+
     def standing(self) -> str:
-        """For reports."""
+        """The live error in words."""
         if self.threshold is None:
             return self._why_closed()
-        checks = [trial for trial in self.spot_checks() if trial.confidence >= self.threshold]
-        shown = (
-            self.evidence or lowest_safe(checks, self.max_error, self.threshold) == self.threshold
+        _, state, _, checked, wrong, low, high = self.live_error()
+        checks = f"{wrong} of {checked} spot checks wrong ({low:.0%} to {high:.0%})"
+        return (
+            f"{state} at confidence {self.threshold:.2f}, for a budget of "
+            f"{percent(self.max_error)}; {checks if checked else 'no spot checks yet'}"
         )
-        state = "backed off" if self.backed_off else "verified" if shown else "unverified"
-        text = f"{state} for at most {percent(self.max_error)} wrong, from {self.threshold:.2f} up"
-        if not checks:
-            return f"{text}; no spot checks yet"
-        wrong = sum(not trial.right for trial in checks)
-        low, high = interval(wrong, len(checks))
-        return f"{text}; {wrong} of {len(checks)} spot checks wrong ({low:.0%} to {high:.0%})"
 
     def spot_checks(self) -> list[Trial]:
-        """This tier's answers, since its evidence was made, that the owner checked at random."""
+        """What this tier settled since its evidence was made, and the owner checked at random."""
+        return self._trials(["spot_check"], self.evidence.at if self.evidence else 0, settled=True)
+
+    def checked_answers(self) -> list[Trial]:
+        """Its guesses, settled or not, that later got a fair verdict."""
+        return self._trials(FAIR, self.backed_off_at or 0, settled=False)
+
+    def _trials(self, sources: Sequence[str], since: float, *, settled: bool) -> list[Trial]:
         context = self.context
         rows = context.home.db.all(
             "SELECT steps, v.label FROM verdicts v CROSS JOIN decisions d USING (item, skill) "
-            "WHERE v.item IN (SELECT item FROM verdicts WHERE skill = :skill AND source = "
-            "'spot_check') AND v.skill = :skill AND NOT superseded AND d.tier = :tier AND "
-            "d.at >= :since ORDER BY d.at DESC, v.id DESC LIMIT :most",
+            "WHERE v.item IN (SELECT item FROM verdicts WHERE skill = :skill AND source IN "
+            "(SELECT value FROM json_each(:sources))) AND +v.skill = :skill AND NOT superseded "
+            "AND d.at >= :since AND (:tier IS NULL OR d.tier = :tier) "
+            "ORDER BY d.at DESC, v.id DESC LIMIT :most",
             {
                 "skill": context.skill,
-                "tier": self.spec.tier_id,
-                "since": self.evidence.at if self.evidence else 0,
+                "sources": json.dumps(sources),
+                "tier": self.spec.tier_id if settled else None,
+                "since": since,
                 "most": WINDOWS[-1],
             },
         )
@@ -123,7 +169,7 @@ class Bar:
         accepted = [trial for trial in trials if trial.confidence >= self.threshold]
         wrong = sum(not trial.right for trial in accepted)
         self.threshold = lowest_safe(trials, self.max_error, self.threshold)
-        self.backed_off = True
+        self.backed_off_at = time.time()
         context, db = self.context, self.context.home.db
         share = "more" if self.threshold else "everything"
         with db.transaction():
@@ -136,7 +182,7 @@ class Bar:
             )
             db.execute(
                 "INSERT OR REPLACE INTO backoffs VALUES (?, ?, ?, ?, ?)",
-                (*self._key, self.threshold, time.time()),
+                (*self._key, self.threshold, self.backed_off_at),
             )
             raise_alert(
                 db,
@@ -169,10 +215,10 @@ class Bar:
     def _watch(self) -> None:
         db = self.context.home.db
         row = db.one(
-            "SELECT threshold FROM backoffs WHERE (skill, tier, basis) = (?, ?, ?)", self._key
+            "SELECT threshold, at FROM backoffs WHERE (skill, tier, basis) = (?, ?, ?)", self._key
         )
         if row:
-            self.threshold, self.backed_off = row["threshold"], True
+            self.threshold, self.backed_off_at = row
         else:
             clear_alert(db, self._alert)
         if self.threshold is not None:
@@ -192,7 +238,3 @@ class Bar:
         missing = MIN_BATCH + verdicts_needed([], self.max_error) - given
         need = f"it needs at least {missing} more verdicts for" if missing > 0 else "run"
         return f"not trained; {need} `sai learn {skill}`"
-
-
-def percent(share: float) -> str:
-    return f"{100 * share:g}%"

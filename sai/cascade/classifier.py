@@ -21,11 +21,15 @@ def model_pin(skill: str) -> str:
     return f"{skill}/model"
 
 
+def maker_of(model_digest: str) -> str:
+    return model_digest[:16]
+
+
 class ClassifierTier:
     def __init__(self, spec: TierSpec, context: Context) -> None:
         context.config(spec, ClassifierConfig)
         self.context = context
-        self.maker = context.release.pins.get(model_pin(context.skill), "")[:16]
+        self.maker = maker_of(context.release.pins.get(model_pin(context.skill), ""))
 
     @cached_property
     def model(self) -> "Model":

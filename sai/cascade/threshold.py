@@ -70,15 +70,19 @@ class Evidence:
 
 def lowest_safe(trials: Sequence[Trial], max_error: float, floor: float = 0.0) -> float | None:
     """The lowest threshold that the trials, oldest first, show to keep the budget; or None."""
-    allowed = _most_errors(max_error, 1 - ASSURANCE)
     shown = {
         threshold
         for window in WINDOWS
         for threshold, accepted, wrong in tallies(trials[-window:])
-        if wrong <= allowed[accepted]
+        if keeps_budget(accepted, wrong, max_error)
     }
     candidates = sorted({max(threshold, floor) for threshold in shown})
     return next((each for each in candidates if not overspends(trials, each, max_error)), None)
+
+
+def keeps_budget(accepted: int, wrong: int, max_error: float) -> bool:
+    """Whether the exact binomial (Clopper-Pearson) upper bound on the error is in the budget."""
+    return wrong <= _most_errors(max_error, 1 - ASSURANCE)[accepted]
 
 
 def overspends(trials: Sequence[Trial], threshold: float, max_error: float) -> bool:
@@ -117,6 +121,10 @@ def interval(hits: int, total: int) -> tuple[float, float]:
     middle = (hits + z * z / 2) / (total + z * z)
     spread = z * sqrt(hits * (total - hits) / max(total, 1) + z * z / 4) / (total + z * z)
     return max(0.0, middle - spread), min(1.0, middle + spread)
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:g}%"
 
 
 @cache

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from itertools import pairwise
 from typing import Any
 from zlib import crc32
@@ -14,7 +14,7 @@ from scipy import sparse
 
 from sai.cascade.words import normalise, words_of
 from sai.embeddings import Embedder
-from sai.items import Item
+from sai.items import Item, canonical, sha256
 
 Array = NDArray[Any]
 
@@ -57,6 +57,16 @@ def blocks(item: Item) -> tuple[list[Block], float]:
         Block("letters", 0.7 * brevity, list(_letters(opening, (2, 3, 4, 5)))),
     ]
     return [block for block in found if block.weight and block.terms], brevity
+
+
+def trimmed(item: Item) -> Item:
+    """Without what no feature reads, so that a whole mailbox fits in memory."""
+    return replace(item, text=item.text[:MAX_CHARACTERS], headers={})
+
+
+def fingerprint(item: Item) -> int:
+    content = [item.sender, item.subject, text_of(item), item.received_at]
+    return int(sha256(canonical(content))[:15], 16)
 
 
 def text_of(item: Item) -> str:

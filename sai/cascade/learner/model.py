@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from sai.cascade.learner import confidence
-from sai.cascade.learner.features import COLUMNS, Array, Vectors, Vocabulary, blocks
+from sai.cascade.learner.features import COLUMNS, Array, Vectors, Vocabulary, blocks, fingerprint
 from sai.cascade.threshold import Trial
 from sai.embeddings import Embedder
 from sai.errors import SaiError
@@ -24,6 +24,11 @@ class Prediction(NamedTuple):
     label: str
     confidence: float
     """Zero for an item that is unlike every example."""
+
+    def settles(self, item: Item, threshold: float | None) -> bool:
+        """As the tier would. It leans on the sender, so it leaves a forged one alone."""
+        is_sure = threshold is not None and self.confidence >= threshold
+        return is_sure and item.sender_check != "fail"
 
     def against(self, expected: str) -> Trial:
         return Trial(self.confidence, self.label, expected)
@@ -47,6 +52,9 @@ class Model:
     """The name of the embedding model that it needs, if any."""
     known: Array
     """The fingerprints of all that it was trained on."""
+
+    def count_new(self, items: Iterable[Item]) -> int:
+        return len({*map(fingerprint, items)} - {*self.known.tolist()})
 
     def predict(self, items: Sequence[Item], embedder: Embedder | None = None) -> list[Prediction]:
         predictions = []

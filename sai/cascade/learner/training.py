@@ -11,12 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from sai.cascade.learner import confidence
-from sai.cascade.learner.features import COLUMNS, Array, Vectors, Vocabulary, text_of
+from sai.cascade.learner.features import COLUMNS, Array, Vectors, Vocabulary, fingerprint
 from sai.cascade.learner.model import BATCH, Model, Prediction
 from sai.cascade.learner.regression import Regression
 from sai.cascade.threshold import MIN_BATCH, WINDOWS, Evidence, Trial
-from sai.embeddings import Embedder
-from sai.items import Item, canonical, sha256
+from sai.embeddings import Embedder, local_embedder
+from sai.errors import Unavailable
+from sai.items import Item
 
 MAX_MAIL_EXAMPLES = 8_000
 MAX_TEXT_EXAMPLES = 16_000
@@ -62,7 +63,7 @@ class Learner:
     def step(self, batch: Sequence[Example]) -> list[Prediction]:
         """Predict the batch, then learn those that have a label. Predicts nothing at first."""
         if self.model is None and _is_mail(batch):
-            self.embedder, self._limit = None, MAX_MAIL_EXAMPLES  # mail gains nothing from them
+            self._limit = MAX_MAIL_EXAMPLES
         vectors = self._vocabulary.vectors([example.item for example in batch], self.embedder)
         similarity = self._examples.similarity(vectors)
         predictions = self._test(self.model, batch, vectors, similarity) if self.model else []
@@ -179,9 +180,20 @@ def train(
     return Trained(model, learner.evidence, later)
 
 
-def fingerprint(item: Item) -> int:
-    content = [item.sender, item.subject, text_of(item), item.received_at]
-    return int(sha256(canonical(content))[:15], 16)
+def usable_embedder(examples: Sequence[Example], tell: Callable[[str], None]) -> Embedder | None:
+    """The local one, if its model can be had. Not for mail, which gains too little from it."""
+    embedder = None if _is_mail(examples) else local_embedder()
+    if embedder:
+        tell(
+            f"Using the embedding model {embedder.name}, which is downloaded on first use. "
+            "SAI_EMBEDDINGS=off does without."
+        )
+        try:
+            embedder.embed(["ready"])
+        except Unavailable as error:
+            tell(f"Going on without it. {error}")
+            return None
+    return embedder
 
 
 def _is_mail(examples: Sequence[Example]) -> bool:

@@ -9,3 +9,9 @@ CREATE TABLE backoffs (
 ) WITHOUT ROWID;
 
 CREATE INDEX verdicts_by_source ON verdicts (skill, source);
+
+-- The models and evidence that `learn` made, so that it can drop those that nobody approved.
+CREATE TABLE learned_blobs (
+    digest TEXT PRIMARY KEY REFERENCES blobs ON DELETE CASCADE,
+    skill TEXT NOT NULL
+) WITHOUT ROWID;

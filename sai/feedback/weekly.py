@@ -1,0 +1,96 @@
+"""The weekly job: learn, run true north, and send one message on quality, spend and proposals."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from sai.errors import Halt, SaiError
+from sai.evals.suite import evaluate_active
+from sai.feedback.learn import AUTHOR, can_learn, learn, open_proposal, standings
+from sai.feedback.proposal_store import open_proposals
+from sai.home import Home
+from sai.overlay.history import active_release
+from sai.policy.alerts import tell_owner
+from sai.reports.cost import cost_report, period_start
+from sai.skills.loader import Skill, load_skills
+from sai.store.asks import waiting
+
+DAYS = 7
+QUIET_DAYS = 28
+"""After the owner has rejected what `learn` proposed, it does not come back for this long."""
+
+
+class Week(NamedTuple):
+    message: str
+    proposals: list[int]
+    failures: list[str]
+
+
+def run_weekly(home: Home) -> Week:
+    """A step that fails is named in the message, and holds up no other."""
+    steps: dict[str, Callable[[Home, Skill], Iterator[str]]] = {
+        "counting": _settled,
+        "learning": _learn,
+        "true north": _true_north,
+    }
+    lines, failures = ["SAI's week"], []
+    with home.lock("weekly").or_refuse("The weekly job is already running."):
+        for skill in load_skills(active_release(home)):
+            found: list[str] = []
+            for name, step in steps.items():
+                try:
+                    found.extend(step(home, skill))
+                except Halt:
+                    raise
+                except SaiError as error:
+                    failures.append(f"{skill.id}: {name} failed. {error}")
+            lines += [f"{skill.id}:", *(f"- {line}" for line in found)] if found else []
+        proposals, cost = open_proposals(home), cost_report(home, DAYS)
+        lines.append(
+            f"Spent ${cost.total_usd:.2f} in {DAYS} days; ${cost.month_usd:.2f} of this month's "
+            f"${cost.monthly_cap_usd:g}."
+        )
+        lines += [proposal.heading for proposal in proposals] or ["No proposal waits."]
+        if questions := waiting(home.db).questions:
+            lines.append(f"Questions that wait in `sai review`: {questions:,}.")
+        message = "\n".join(lines + failures)
+        tell_owner(home.db, message)
+    return Week(message, [proposal.id for proposal in proposals], failures)
+
+
+def _settled(home: Home, skill: Skill) -> Iterator[str]:
+    rows = home.db.all(
+        "SELECT iif(state = 'settled', 'by ' || tier, replace(state, '_', ' ')), count(*) "
+        "FROM decisions WHERE skill = ? AND at >= ? GROUP BY 1",
+        (skill.id, period_start(DAYS)[1]),
+    )
+    if counts := Counter({row[0]: row[1] for row in rows}):
+        listed = ", ".join(f"{count:,} {how}" for how, count in counts.most_common())
+        yield f"Items: {counts.total():,} ({listed})."
+
+
+def _learn(home: Home, skill: Skill) -> Iterator[str]:
+    if not can_learn(skill):
+        return
+    declined = home.db.value(
+        "SELECT id FROM proposals WHERE skill = ? AND author = ? AND state = 'rejected' AND at > ?",
+        (skill.id, AUTHOR, time.time() - QUIET_DAYS * 86400),
+    )
+    yield from standings(home, skill)
+    if declined:
+        yield f"Learning rests, since you rejected proposal {declined}."
+    elif not open_proposal(home, skill):
+        yield from learn(home, skill).lines
+
+
+def _true_north(home: Home, skill: Skill) -> Iterator[str]:
+    if not any(dataset.run_cadence == "weekly" for dataset, _ in skill.datasets):
+        return
+    (report,) = evaluate_active(home, skill.id, "true_north")
+    counts = report.counts
+    if report.ran:
+        listed = ", ".join(f"{n:,} {verdict.replace('_', ' ')}" for verdict, n in counts.items())
+        worse = sum(old.verdict == "pass" for old, _ in report.changes())
+        yield f"True north: {listed}{f'; {worse:,} used to pass' * bool(worse)}."
+    yield from report.notes
