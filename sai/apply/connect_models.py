@@ -125,6 +125,9 @@ def plan_connection(
         # A role that has a model keeps it, unless that is the one being replaced.
         if role != "cascade" and present.get(role) in (None, present.get(tier)):
             assigned[role] = _tuned(model.model_copy(update={"model": name}))
+    others = {it.name for it in (present | assigned).values()} - {model.name}
+    if others and "judge" not in present | assigned:  # a second model can judge the first
+        assigned["judge"] = assigned[tier]
     return Connection(release, assigned, price)
 
 

@@ -10,9 +10,9 @@ from sai.cascade.llm_examples import Examples, confirmed_examples
 from sai.cascade.llm_prompt import classification, extraction
 from sai.cascade.tier import Answer, Context, Decision, TierSpec
 from sai.errors import SaiError, Unavailable
-from sai.items import canonical, sha256
+from sai.items import sha256
 from sai.llm.answers import Result
-from sai.llm.protocol import BadAnswer, TooLong
+from sai.llm.protocol import BadAnswer, NotConnected, TooLong
 from sai.llm.registry import Model
 from sai.llm.tokens import FRAMING_TOKENS, estimate_tokens
 from sai.policy.effects import ApprovalNeeded
@@ -33,6 +33,7 @@ class LlmTier:
         self.config = config = context.config(spec, LlmConfig)
         self.role, self.model = config.resolve(context, ROLES.get(spec.kind, "cascade_cloud"))
         self.prompt_path, instructions = read_instructions(spec, context)
+        instructions += config.shown_facts(context)
         schema = read_schema(spec, context)
         self.classifies = schema is None
         self.task = (
@@ -40,6 +41,9 @@ class LlmTier:
             if schema is None
             else extraction(instructions, schema, config.max_tokens or OUTPUT_TOKENS)
         )
+        prompt_digest = sha256(self.task.system.encode())[:12]
+        self.maker = f"{self.model.name} {prompt_digest}" if self.model else ""
+        """Evidence for the error budget holds only for the same model and prompt."""
 
     @cached_property
     def examples(self) -> Examples:
@@ -79,7 +83,7 @@ class LlmTier:
                 self.role,
                 prompt,
                 tier=self.spec.tier_id,
-                invocation=sha256(canonical([decision.mailbox, decision.key or item.id]))[:24],
+                invocation=decision.invocation,
                 senders=(item.sender,),
                 mailbox=decision.mailbox,
                 max_usd=self.spec.cost_cap_per_call_usd,
@@ -101,14 +105,8 @@ class LlmTier:
         return min(room, CLASSIFY_ROOM_TOKENS) if self.classifies else room
 
     def _read(self, decision: Decision, outcome: Result | SaiError) -> Answer:
-        if isinstance(outcome, Unavailable | ApprovalNeeded):
-            return Answer("deferred", str(outcome))
-        if isinstance(outcome, BadAnswer):
-            return Answer("failed", str(outcome), cost_usd=outcome.cost_usd)
-        if isinstance(outcome, KeptLocal):
-            return Answer("absent", str(outcome))
         if isinstance(outcome, SaiError):
-            return Answer("abstained", str(outcome))
+            return unanswered(outcome)
         data, measured = outcome.data, outcome.probability is not None
         answer = Answer(
             "answered",
@@ -128,3 +126,13 @@ class LlmTier:
         others = [it for it in decision.steps if it.kind in ROLES and it.label not in (None, label)]
         disagreement = {"disagrees_with": others[0].tier} if others else {}
         return replace(answer, label=label, details={**answer.details, **disagreement})
+
+
+def unanswered(error: SaiError) -> Answer:
+    if isinstance(error, Unavailable | ApprovalNeeded):
+        return Answer("deferred", str(error))
+    if isinstance(error, KeptLocal | NotConnected):
+        return Answer("absent", str(error))
+    if isinstance(error, BadAnswer):
+        return Answer("failed", str(error), cost_usd=error.cost_usd)
+    return Answer("abstained", str(error))

@@ -1,5 +1,6 @@
 """The `config` of an LLM tier: its model, its prompt and, for extraction, its schema."""
 
+import json
 import posixpath
 from typing import Annotated, Any
 
@@ -7,7 +8,7 @@ from pydantic import Field, model_validator
 
 from sai.cascade.tier import Context, TierSpec
 from sai.errors import Invalid
-from sai.files.schema import AnyCase, Lower, Strict
+from sai.files.schema import AnyCase, Lower, OneOrMore, Strict
 from sai.files.yaml_file import parse_yaml
 from sai.llm.registry import Model, ProviderName
 
@@ -21,12 +22,18 @@ class ModelChoice(Strict):
     role: Lower | None = None
     provider: Annotated[ProviderName | None, AnyCase] = None
     model: str | None = None
+    facts: Annotated[list[str], OneOrMore] = Field(default=[])
+    """Which of the owner's facts the model is shown."""
 
     @model_validator(mode="after")
     def _names_one_model(self) -> "ModelChoice":
         if bool(self.provider) != bool(self.model) or (self.role and self.model):
             raise ValueError("give either 'role', or both 'provider' and 'model'")
         return self
+
+    def shown_facts(self, context: Context) -> str:
+        facts = {name: context.facts[name] for name in self.facts if name in context.facts}
+        return f"\n\nThe owner's facts: {json.dumps(facts, ensure_ascii=False)}" if facts else ""
 
     def resolve(self, context: Context, usual_role: str) -> tuple[str | Model, Model | None]:
         """What to put in a `Call`, and the model, if the owner has connected it."""
@@ -59,7 +66,12 @@ def read_instructions(spec: TierSpec, context: Context) -> tuple[str | None, str
     names = [config.prompt_path or OWN_PROMPT]
     if not (config.prompt_path or config.output_schema):
         names.append(SHARED_PROMPT)
-    path = _find(spec, context, "prompt_path", names)
+    return read_prompt(spec, context, "prompt_path", names)
+
+
+def read_prompt(spec: TierSpec, context: Context, key: str, names: list[str]) -> tuple[str, str]:
+    """The path and text of the first of these files that exists."""
+    path = _find(spec, context, key, names)
     try:
         text = context.release.files[path].decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError:

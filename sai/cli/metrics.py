@@ -3,10 +3,10 @@
 from sai.cli.output import Json, emit, say, table
 from sai.cli.reporting import Csv, Days, bar, one_format, write_csv
 from sai.home import Home
-from sai.overlay.history import current_activation
 from sai.reports.metrics import metrics_report
 
 TITLES = {
+    "error_budgets": "Error budgets",
     "tiers": "Who settled the items",
     "models": "Model calls",
     "releases": "Evals by release, newest first",
@@ -17,16 +17,14 @@ SHARES = ("share", "pass_rate")
 def metrics(days: Days = 7, json: Json = False, csv: Csv = False) -> None:
     """Report the share settled per tier, latency, failures and the eval pass rate per release."""
     one_format(json, csv)
-    home = Home.from_environment()
-    current_activation(home)  # says what to do on a machine that is not set up
-    report = metrics_report(home.db, days)
+    report = metrics_report(Home.from_environment(), days)
     if json:
         emit(report)
     elif csv:
         write_csv([{"section": name, **row} for name, rows in report.items() for row in rows])
     else:
         for number, (name, rows) in enumerate(report.items()):
-            say("\n" * bool(number) + TITLES[name] + ("" if rows else ": nothing in this period"))
+            say("\n" * bool(number) + TITLES[name] + ("" if rows else ": nothing to show"))
             if rows:
                 header = [column.replace("_", " ") for column in rows[0]]
                 table(header, [[_cell(*entry) for entry in row.items()] for row in rows])

@@ -14,6 +14,7 @@ from sai.files.yaml_file import read_yaml
 from sai.llm.prices import Dollars
 from sai.llm.protocol import Usage
 from sai.policy.alerts import clear_alert, open_alerts, raise_alert
+from sai.policy.rules import KeepLocal
 from sai.store.database import Database
 
 BUDGETS = "config/budgets.yaml"
@@ -52,6 +53,8 @@ class Budget:
     """Give the same name again to resume a job under the same limit."""
     batch: bool = False
     """Use Message Batches where possible: half the price, with answers on a later run."""
+    kept_local: tuple[KeepLocal, ...] = ()
+    """For a job that runs two releases: what either keeps from the cloud, both do."""
 
     @property
     def is_live(self) -> bool:
@@ -188,7 +191,7 @@ def settle(
 ) -> None:
     """Replace a hold by what the call cost."""
     with db.transaction():
-        if not (held := release(db, hold, keep=nano(usd))):
+        if not (held := give_back(db, hold, keep=nano(usd))):
             return
         db.execute(
             "INSERT INTO spend VALUES (:today, :skill, :purpose, :tier, :model, :location, 1, "
@@ -208,7 +211,7 @@ def settle(
         )
 
 
-def release(db: Database, hold: int, keep: int = 0) -> dict[str, object]:
+def give_back(db: Database, hold: int, keep: int = 0) -> dict[str, object]:
     """Give back a hold, all but `keep`. Returns its row, or nothing if it is gone."""
     with db.transaction():
         rows = db.all("DELETE FROM holds WHERE id = ? RETURNING *", (hold,))

@@ -8,10 +8,11 @@ from typing import Any
 
 from sai.errors import Halt, SaiError
 from sai.llm.answers import Result, read_reply
+from sai.llm.hang_up import stop_if_cut
 from sai.llm.prices import read_prices
 from sai.llm.protocol import BadAnswer, Message, NotConnected, Outage, Prompt, Reply, Usage
 from sai.llm.registry import Model, read_registry
-from sai.policy.budgets import Budget, Claim, Ledger, OverBudget, read_caps, release, settle
+from sai.policy.budgets import Budget, Claim, Ledger, OverBudget, give_back, read_caps, settle
 from sai.policy.effects import Effect
 from sai.policy.gate import Gate
 from sai.policy.models_batches import Batches
@@ -54,7 +55,7 @@ class Models:
         return self.registry.roles.get(role)
 
     def may_see(self, model: Model, sender: str) -> bool:
-        return model.is_local or not self.gate.policy.keep_local.covers(sender)
+        return self._line(model).may_see(sender)
 
     def ask(self, call: Call) -> Result:
         (outcome,) = self.ask_all([call])
@@ -93,7 +94,9 @@ class Models:
             for index in rest:  # what the others held in reserve is free again
                 if isinstance(outcomes[index], OverBudget):
                     attempt(index)
-        batches.submit()
+        queued = set(batches.queued)
+        if problem := batches.submit():
+            outcomes |= {index: problem for index, key in enumerate(keys) if key in queued}
         for outcome in outcomes.values():
             self._report_cap(outcome)
         return [outcomes[index] for index in range(len(calls))]
@@ -149,7 +152,7 @@ class Models:
                 yield row
         finally:
             if row is None:
-                release(self.db, hold)
+                give_back(self.db, hold)
             else:
                 settle(self.db, hold, usd, Usage(), row["ms"], failed="error" in row)
 
@@ -166,12 +169,12 @@ class Models:
         if self.budget.batch and line.model.provider == "anthropic":
             raise batches.add(call, key, effect)
         with self._watched(line, key, report_caps=False):
-            result = self._send(line, call, effect)
+            result = self._send(line, call, effect, RETRIES)
         if call.cache:
             remember(self.db, key, call.mailbox, result)
         return result
 
-    def _send(self, line: Line, call: Call, effect: Effect, retries: int = RETRIES) -> Result:
+    def _send(self, line: Line, call: Call, effect: Effect, retries: int) -> Result:
         try:
             provider = line.provider
             with line.metered(call, effect) as meter:
@@ -186,10 +189,12 @@ class Models:
 
     @contextmanager
     def _watched(self, line: Line, key: str, report_caps: bool = True) -> Iterator[None]:
+        stop_if_cut()
         line.health.check(key)
         try:
             yield
         except Outage as error:
+            stop_if_cut()
             line.health.went_down(key, error)
             raise
         except BadAnswer as error:
@@ -214,7 +219,7 @@ class Models:
             )
         if model not in self._lines:
             meanwhile = ""
-            if role == "cascade_local" and self.find("cascade_cloud"):
+            if model == self.find("cascade_local") and self.find("cascade_cloud"):
                 items = self.ledger.caps.overflow_items_per_day
                 meanwhile = f"Meanwhile up to {items} items a day go to the cloud; the rest wait."
             health = Health(self.db, model, self.budget.is_live, meanwhile)

@@ -4,12 +4,12 @@ import time
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, cast
 
-from sai.errors import SaiError, Unavailable
+from sai.errors import Halt, SaiError, Unavailable
 from sai.llm.answers import Result
 from sai.llm.prices import BATCH_SHARE
 from sai.llm.protocol import Outage, Reply, Usage
 from sai.policy.alerts import tell_owner
-from sai.policy.budgets import release, settle
+from sai.policy.budgets import give_back, settle
 from sai.policy.effects import Effect
 from sai.policy.models_cache import remember
 from sai.policy.models_line import Call, Line, Meter
@@ -53,11 +53,11 @@ class Batches:
             self.queued[key] = call, effect, hold
         return Unavailable(_WAITING)
 
-    def submit(self) -> None:
+    def submit(self) -> SaiError | None:
         """Stored before it is sent, so that a kill in between cannot hide a batch."""
         queued, self.queued = self.queued, {}
         if not queued:
-            return
+            return None
         rows = [(key, hold, call.mailbox, time.time()) for key, (call, _, hold) in queued.items()]
         try:
             with ExitStack() as permits:
@@ -69,13 +69,16 @@ class Batches:
                     "UPDATE batch_requests SET batch = ? WHERE key = ?",
                     [(batch, key) for key in queued],
                 )
+        except Halt:
+            raise
         except SaiError as error:
             if not (isinstance(error, Outage) and error.billed):
                 for _, _, hold in queued.values():
-                    release(self.db, hold)
+                    give_back(self.db, hold)
             if isinstance(error, Outage):
                 self.line.health.went_down("", error)
-            raise
+            return error
+        return None
 
     def _collect(self) -> None:
         batches = self.db.all(f"SELECT batch, max(at) {_OURS} GROUP BY batch", self.ours)
@@ -97,7 +100,7 @@ class Batches:
         with self.db.transaction():
             for request in self.db.all(f"SELECT * {_OURS} AND batch = ?", (*self.ours, batch)):
                 if not (reply := replies.get(request["key"])):
-                    release(self.db, request["hold"])  # not charged; it is asked again
+                    give_back(self.db, request["hold"])  # not charged; it is asked again
                     continue
                 usage = reply.usage or Usage()
                 meter = Meter(self.line.price, self.line.price.cost(usage) * BATCH_SHARE, usage)

@@ -39,7 +39,7 @@ class Health:
     def went_down(self, key: str, error: Outage) -> None:
         """Raises `BadAnswer` if the fault is the prompt's."""
         reached_model = error.billed or error.retry_in is not None
-        if reached_model and self._strike(key) >= PROMPT_STRIKES and self.is_up:
+        if key and reached_model and self._strike(key) >= PROMPT_STRIKES and self.is_up:
             raise BadAnswer(f"{self.name} answers others but keeps failing on this item")
         self.outage = str(error)
         if self.alerts:

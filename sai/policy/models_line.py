@@ -14,10 +14,12 @@ from sai.llm.prices import PRICES, Price
 from sai.llm.protocol import BadAnswer, Outage, Prompt, Provider, Usage
 from sai.llm.registry import Model
 from sai.llm.tokens import most_tokens
-from sai.policy.budgets import Claim, Ledger, release, settle
+from sai.overlay.release import Release
+from sai.policy.budgets import Claim, Ledger, give_back, settle
 from sai.policy.effects import Denied, Effect
 from sai.policy.gate import Gate
 from sai.policy.models_health import Health
+from sai.policy.rules import KeepLocal, policy_path, read_policy
 
 # By name, because each SDK takes up to two seconds to import.
 PROVIDERS = {
@@ -69,6 +71,16 @@ class Meter:
             self.usd = self.price.cost(usage)
 
 
+def kept_local(release: Release) -> tuple[KeepLocal, ...]:
+    """Every policy's list binds every skill, so a skill that is added later cannot leak."""
+    names = [path.rpartition("/")[2].removesuffix(".yaml") for path in release.files]
+    return tuple(
+        read_policy(release, name).keep_local
+        for name in {*names}
+        if policy_path(name) in release.files
+    )
+
+
 def open_provider(model: Model) -> Provider:
     provider: Provider = pkgutil.resolve_name(PROVIDERS[model.provider])(model)
     return provider
@@ -113,10 +125,17 @@ class Line:
             f"Run `sai connect {model.provider}` to mend that or to use it as a cloud model."
         )
 
+    @cached_property
+    def _kept_local(self) -> list[KeepLocal]:
+        return [*kept_local(self.gate.release), *self.ledger.budget.kept_local]
+
+    def may_see(self, sender: str) -> bool:
+        return self.model.is_local or not any(kept.covers(sender) for kept in self._kept_local)
+
     def admit(self, call: Call, key: str) -> Effect:
         """The call as an effect, unless the policy forbids it."""
         effect = Effect(f"model.{self.model.location}", call.target, {"prompt": key})
-        if not self.model.is_local and any(map(self.gate.policy.keep_local.covers, call.senders)):
+        if not all(map(self.may_see, call.senders)):
             self._refuse(effect.action, effect.target, "keep_local")
             raise KeptLocal("the policy keeps this sender's mail away from cloud models")
         if self.gate.ruling(effect).mode == "deny":
@@ -150,7 +169,7 @@ class Line:
                     row |= {**call.audit, **self.audit_fields(claim.tier, meter)}
         finally:
             if row is None:
-                release(self.ledger.db, hold)
+                give_back(self.ledger.db, hold)
             else:
                 ms = round((time.monotonic() - started) * 1000)
                 failed = row.get("error") not in (None, "GeneratorExit")

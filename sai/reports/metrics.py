@@ -3,7 +3,11 @@
 from collections import Counter
 from typing import Any
 
+from sai.home import Home
+from sai.overlay.history import active_release
+from sai.policy.budgets import Budget
 from sai.reports.cost import period_start
+from sai.skills.loader import load_skills
 from sai.store.database import Database
 
 RELEASES_SHOWN = 10
@@ -11,9 +15,24 @@ RELEASES_SHOWN = 10
 Rows = list[dict[str, Any]]
 
 
-def metrics_report(db: Database, days: int) -> dict[str, Rows]:
+def metrics_report(home: Home, days: int) -> dict[str, Rows]:
     since, began = period_start(days)
-    return {"tiers": _tiers(db, began), "models": _models(db, since), "releases": _releases(db)}
+    db = home.db
+    return {
+        "error_budgets": _error_budgets(home),
+        "tiers": _tiers(db, began),
+        "models": _models(db, since),
+        "releases": release_results(db),
+    }
+
+
+def _error_budgets(home: Home) -> Rows:
+    return [
+        {"skill": skill.id, "tier": tier, "standing": bar.standing()}
+        for skill in load_skills(active_release(home))
+        for tier, bar in skill.cascade(skill.recording_gate(home), Budget()).bars.items()
+        if bar.has_budget and (bar.maker or bar.is_classifier)
+    ]
 
 
 def _tiers(db: Database, began: float) -> Rows:
@@ -49,7 +68,7 @@ def _models(db: Database, since: str) -> Rows:
     return [dict(row) for row in rows]
 
 
-def _releases(db: Database) -> Rows:
+def release_results(db: Database) -> Rows:
     """Each skill's newest regression run. A case that crashed or met an outage counts as failed."""
     rows = db.all(
         "WITH recent AS (SELECT release, max(id) AS place FROM activations "

@@ -104,8 +104,8 @@ def _reply(message: anthropic.types.Message) -> Reply:
         "".join(block.text for block in message.content if block.type == "text"),
         _STOPS.get(message.stop_reason, "done"),
         Usage(
-            used.input_tokens,
-            used.output_tokens,
+            used.input_tokens or 0,
+            used.output_tokens or 0,
             used.cache_read_input_tokens or 0,
             used.cache_creation_input_tokens or 0,
         ),

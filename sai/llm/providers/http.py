@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from sai.errors import SaiError
+from sai.llm.hang_up import watch_request
 from sai.llm.protocol import BadAnswer, Outage, TimedOut, TooLong
 from sai.llm.registry import Model
 from sai.secrets import redact, secret
@@ -23,6 +24,7 @@ def client_options(model: Model) -> dict[str, Any]:
         "timeout": (min(CONNECT_SECONDS, seconds), seconds, seconds, seconds),
         "follow_redirects": False,
         "trust_env": not model.on_loopback,
+        "event_hooks": {"request": [watch_request]},
     }
 
 

@@ -131,7 +131,7 @@ def _message(message: Message) -> dict[str, Any]:
 
 def _usage(used: Any) -> Usage | None:
     """Here cached tokens are part of the prompt's. Gemini counts thinking only in the total."""
-    if not used:
+    if not (used and used.prompt_tokens):
         return None
     read = getattr(used.prompt_tokens_details, "cached_tokens", 0) or 0
     written = getattr(used.prompt_tokens_details, "cache_write_tokens", 0) or 0
