@@ -8,6 +8,7 @@ from dataclasses import replace
 from sai.evals.datasets import REGRESSION, EvalDataset, load_datasets
 from sai.evals.report import Report
 from sai.evals.runner import Result, run_datasets
+from sai.evals.true_north import run_true_north
 from sai.home import Home
 from sai.overlay.history import verify
 from sai.policy.budgets import Budget
@@ -43,9 +44,13 @@ def evaluate_active(
         datasets = load_datasets(home, skill, [kind] if kind else REGRESSION)
         if name or any(dataset.cases for dataset in datasets):
             suite = kind or SUITE
-            results = run_datasets(home, skill, datasets, Budget("eval"))
+            if kind == "true_north":
+                results, notes = run_true_north(home, skill, datasets[0])
+            else:
+                results = run_datasets(home, skill, datasets, Budget("eval"))
+                notes = _notes(datasets, [])
             baseline = stored_results(home.db, release.digest, skill.id, suite)
-            reports.append(Report(skill.id, results, baseline, notes=_notes(datasets, [])))
+            reports.append(Report(skill.id, results, baseline, notes=notes))
             store_report(home.db, release.digest, reports[-1], suite)
     return reports
 
