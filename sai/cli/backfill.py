@@ -2,9 +2,10 @@
 
 from sai.cli.output import confirm, counted, emit, say, warn
 from sai.home import Home
-from sai.llm.prices import BATCH_SHARE
 from sai.mail.mailbox import DAY, Selection
-from sai.skills.backfill import estimate, preview, run_backfill
+from sai.policy.budgets import Budget
+from sai.reports.estimate import backfill_estimate
+from sai.skills.backfill import preview, run_backfill
 from sai.skills.runner import Summary, Watcher
 
 
@@ -15,7 +16,7 @@ def backfill(
     watcher: Watcher,
     *,
     limit: int | None,
-    batch: bool,
+    budget: Budget,
     dry_run: bool,
     yes: bool,
     json: bool,
@@ -24,20 +25,15 @@ def backfill(
     found, out = preview(home, skill, selection, limit), warn if json else say
     before = f"; {found.done:,} more were handled before" if found.done else ""
     out(f"{counted(found.count, 'message')} to handle{before}.")
-    expected, most, cap = estimate(home, found.skill, found.count)
-    expected, most = (usd * BATCH_SHARE if batch else usd for usd in (expected, most))
     if found.count:
-        out(f"Time: {_duration(found.seconds)} at the mailbox's pace, plus what models take.")
-        cloud = (
-            f"about ${expected:.2f}, or ${most:.2f} if all reach the cloud; capped at ${cap:.2f}"
-        )
-        out(f"Cost: {cloud if most else '$0.00, as no cloud model is connected'}.")
+        out(f"It takes {_duration(found.seconds)} at the mailbox's pace, plus the models' time.")
+        out(backfill_estimate(home.db, found.skill.release, budget, found.count))
     if dry_run and json:
-        emit({"messages": found.count, "seconds": found.seconds, "cost_usd": expected})
+        emit({"messages": found.count, "handled_before": found.done, "seconds": found.seconds})
     if dry_run or not found.count:
         return None
     confirm("Start? If it is stopped, the same command goes on from there.", yes)
-    return run_backfill(home, found, batch, watcher)
+    return run_backfill(home, found, budget, watcher)
 
 
 def _duration(seconds: float) -> str:

@@ -10,8 +10,10 @@ from typing import Any
 
 from sai.errors import Unavailable
 from sai.home import Home
+from sai.items import Item
 from sai.mail import gmail
 from sai.mail.cursor import Cursor
+from sai.mail.google.forms import Declined
 from sai.mail.google.http import Rejected
 from sai.mail.google.mcp import Mcp
 from sai.mail.google.tokens import READER
@@ -99,8 +101,7 @@ class McpMailbox:
         return (self.api.spent_today() + units) // BULK_UNITS * DAY + units / 3
 
     def search(self, selection: Selection) -> list[str]:
-        self._leave_quota_for_new_mail()
-        messages = self._search(gmail.query_for(selection)).messages.values()
+        messages = self._search(gmail.query_for(selection), is_bulk=True).messages.values()
         return _keys([m for m in messages if gmail.arrived_at(m) >= (selection.since or 0)])
 
     def read(self, keys: Sequence[str]) -> Iterator[Page]:
@@ -111,7 +112,9 @@ class McpMailbox:
 
     def filed(self, limit: int) -> Iterator[Page]:
         limit = min(limit, MAX_FILED)
-        messages = self._search(f"has:userlabels {gmail.RECEIVED}", limit).messages.values()
+        messages = self._search(
+            f"has:userlabels {gmail.RECEIVED}", limit, is_bulk=True
+        ).messages.values()
         labelled = [m for m in messages if self.labels.names(m.get("labelIds", ()))]
         yield from self.read(_keys(labelled)[-limit:])
 
@@ -150,10 +153,12 @@ class McpMailbox:
         present = {m["id"]: self.labels.names(m.get("labelIds", ())) for m in messages}
         return [Sighting(key, on, every - on) for key, on in present.items()]
 
-    def _search(self, query: str, enough: float = float("inf")) -> Found:
+    def _search(self, query: str, enough: float = float("inf"), is_bulk: bool = False) -> Found:
         found = Found()
         arguments = {"query": query, "pageSize": 50, "view": "THREAD_VIEW_METADATA_ONLY"}
         while len(found.messages) < enough:
+            if is_bulk:
+                self._leave_quota_for_new_mail()
             page = self.api.call("search_threads", **arguments)
             for thread in page.get("threads", ()):
                 messages = thread.get("messages", [])
@@ -183,6 +188,8 @@ class McpMailbox:
                 try:
                     arrivals.append(self._arrival(key))
                     failures = 0
+                except Declined:
+                    arrivals.append(Arrival(key, Item(key), problem="you declined access to it"))
                 except Passing as error:
                     failures += 1
                     if failures == MAX_FAILURES_IN_A_ROW or isinstance(error, Unreachable):
@@ -215,7 +222,8 @@ class McpMailbox:
         if self.api.spent_today() >= BULK_UNITS:
             raise Unavailable(
                 "The rest of today's Google quota is kept for new mail. Run the same command "
-                "after midnight, Pacific time; what is done stays done."
+                "after midnight, Pacific time; what is done stays done. A search of over 10,000 "
+                "threads never fits, so narrow it."
             )
 
 

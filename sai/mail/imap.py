@@ -5,12 +5,12 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import UTC, date, datetime
 from typing import Any
 
 from sai.errors import SaiError
 from sai.mail.cursor import Cursor
-from sai.mail.imap_session import ImapSession, label_names
+from sai.mail.imap_renumbering import follow_renumbering
+from sai.mail.imap_session import ImapSession, arrived_at, body, day_before, label_names
 from sai.mail.mailbox import (
     DAY,
     QUIET_FLOOR,
@@ -50,7 +50,7 @@ class ImapMailbox:
             modseq = folder.state.get(b"HIGHESTMODSEQ")
             next_uid = folder.state.get(b"UIDNEXT") or max(folder.search("*"), default=0) + 1
             if at.validity != folder.validity:
-                self._follow_renumbering()
+                follow_renumbering(folder, self.records)
             sightings = self._sightings(at, modseq)
             if sightings or not cursor:
                 yield Page(cursor=str(at), sightings=sightings)
@@ -68,7 +68,7 @@ class ImapMailbox:
             raise SaiError("The query holds a line break or a control character. Remove it.")
         self.records.claim(self.session.address.account)
         with self.session as folder:
-            self._follow_renumbering()
+            follow_renumbering(folder, self.records)
             uids = self._since(selection.since) if selection.since else folder.search("ALL")
             if selection.query:
                 uids = sorted({*uids} & {*self._matching(selection.query)})
@@ -88,7 +88,7 @@ class ImapMailbox:
                 newest = folder.search(f"{max(1, folder.state[b'EXISTS'] - limit + 1)}:*")
                 for uid, data in folder.fetch(newest, "FLAGS", "INTERNALDATE").items():
                     if label or label_names(data[b"FLAGS"]):
-                        found.append((_arrived_at(data), name, label, uid))
+                        found.append((arrived_at(data), name, label, uid))
             by_folder = defaultdict(list)
             for _, name, label, uid in sorted(found)[-limit:]:
                 by_folder[name, label].append(uid)
@@ -116,10 +116,10 @@ class ImapMailbox:
         return folder.search(["UID", f"{at.next_uid}:{next_uid - 1}"])
 
     def _since(self, moment: float) -> list[int]:
-        """SINCE knows only days, in the server's time zone, so the exact time is checked here."""
-        uids = self.session.search(["SINCE", _day(moment - DAY)])
+        """The server knows only days, so the exact time is checked here."""
+        uids = self.session.search(["SINCE", day_before(moment)])
         found = self.session.fetch(uids, "INTERNALDATE")
-        return [uid for uid, data in found.items() if _arrived_at(data) >= moment]
+        return [uid for uid, data in found.items() if arrived_at(data) >= moment]
 
     def _matching(self, query: str) -> list[int]:
         try:
@@ -135,37 +135,20 @@ class ImapMailbox:
 
     def _sightings(self, at: Cursor, modseq: int | None) -> list[Sighting]:
         folder = self.session
-        if not (modseq and at.modseq and at.validity == folder.validity and modseq >= at.modseq):
+        if at.validity not in (None, folder.validity):
+            # Keywords that a move to another server lost were not taken off by the owner.
+            known = self.records.db.all(
+                "SELECT key FROM items WHERE mailbox = ?", (self.records.mailbox,)
+            )
+            found = folder.labels(folder.uids(row["key"] for row in known))
+            return [Sighting(key, labels, is_reset=not labels) for key, labels in found.items()]
+        if not modseq or not at.modseq or modseq < at.modseq:
             uids = folder.uids(row["key"] for row in self.records.watched(MAX_WATCHED))
         elif modseq > at.modseq and at.next_uid > 1:
             uids = folder.search(["UID", f"1:{at.next_uid - 1}", "MODSEQ", at.modseq + 1])
         else:
             uids = []
-        # Keywords that a move to another server lost were not taken off by the owner.
-        absent = None if at.validity in (None, folder.validity) else frozenset[str]()
-        return [Sighting(key, labels, absent) for key, labels in folder.labels(uids).items()]
-
-    def _follow_renumbering(self) -> None:
-        """After UIDVALIDITY changes, find each known message again, with its history."""
-        folder, db = self.session, self.records.db
-        stale = db.all(
-            "SELECT id, key, ref, received_at FROM items WHERE mailbox = ?"
-            " AND key NOT LIKE ? AND key NOT LIKE '%:%:%' ORDER BY id",
-            (self.records.mailbox, f"{folder.validity}:%"),
-        )
-        if not stale:
-            return
-        oldest = min(row["received_at"] or time.time() for row in stale)
-        uids = folder.search(["SINCE", _day(oldest - DAY)])
-        header = "BODY.PEEK[HEADER.FIELDS (MESSAGE-ID)]"
-        keys = defaultdict(list)
-        for uid, data in folder.fetch(uids, header, "INTERNALDATE").items():
-            keys[read_message("", _body(data)).item.id or _arrived_at(data)].append(folder.key(uid))
-        with db.transaction():
-            for row in stale:
-                if found := keys[row["ref"]] or keys[row["received_at"]]:
-                    sql = "UPDATE OR IGNORE items SET key = ? WHERE id = ?"
-                    db.execute(sql, (found.pop(0), row["id"]))
+        return [Sighting(key, labels) for key, labels in folder.labels(uids).items()]
 
     def _folders(self) -> dict[str, str]:
         """The folders to learn from, each with the label that it stands for, if any."""
@@ -194,8 +177,8 @@ class ImapMailbox:
             yield Page(arrivals, progress=min(1, number * PAGE_SIZE / len(uids)))
 
     def _arrival(self, uid: int, data: dict[bytes, Any]) -> Arrival:
-        arrival = read_message(self.session.key(uid), _body(data))
-        item = replace(arrival.item, received_at=_arrived_at(data))
+        arrival = read_message(self.session.key(uid), body(data))
+        item = replace(arrival.item, received_at=arrived_at(data))
         return replace(arrival, item=item, labels=tuple(sorted(label_names(data[b"FLAGS"]))))
 
 
@@ -204,16 +187,3 @@ def _is_received(data: dict[bytes, Any]) -> bool:
     if flags & {b"$notjunk", b"nonjunk"}:
         flags -= {b"$junk", b"junk"}
     return not flags & _SKIPPED_FLAGS
-
-
-def _body(data: dict[bytes, Any]) -> bytes:
-    return next((value for name, value in data.items() if name.startswith(b"BODY[")), None) or b""
-
-
-def _arrived_at(data: dict[bytes, Any]) -> float:
-    moment: datetime | None = data.get(b"INTERNALDATE")
-    return moment.timestamp() if moment else time.time()
-
-
-def _day(moment: float) -> date:
-    return datetime.fromtimestamp(max(moment, DAY), UTC).date()

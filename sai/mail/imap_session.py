@@ -1,21 +1,24 @@
 """One IMAP connection that comes back after it drops, and the names of messages and labels."""
 
 import ssl
+import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from datetime import UTC, date, datetime
 from typing import Any, Self, TypeVar
 
-from imapclient import IMAPClient, imap_utf7
+from imapclient import IMAPClient, SocketTimeout, imap_utf7
 from imapclient.exceptions import IMAPClientAbortError, IMAPClientError, LoginError
 
 from sai.errors import SaiError, Unavailable
 from sai.mail.imap_address import ImapAddress
 from sai.mail.label_names import is_system_keyword
+from sai.mail.mailbox import DAY
 from sai.mail.records import chunks
 from sai.mail.retry import Passing, Unreachable, patiently
 from sai.secrets import redact, secret
 
-TIMEOUT_SECONDS = 60
+TIMEOUT = SocketTimeout(connect=20, read=60)
 UIDS_PER_COMMAND = 500
 
 Result = TypeVar("Result")
@@ -93,7 +96,8 @@ class ImapSession:
             ) from None
         except (IMAPClientAbortError, OSError) as error:
             self._client = None
-            raise Unreachable(
+            kind = Unavailable if isinstance(error, TimeoutError) else Unreachable  # one is enough
+            raise kind(
                 f"{host}:{self.address.port} cannot be reached ({_said(error)}). Check the "
                 "address and the network; the next run goes on from here."
             ) from None
@@ -109,7 +113,7 @@ class ImapSession:
                 f"There is no password for {address.user} at {address.host}. "
                 f"Set {variable}, or run `sai connect imap`."
             )
-        client = IMAPClient(address.host, address.port, ssl=address.tls, timeout=TIMEOUT_SECONDS)
+        client = IMAPClient(address.host, address.port, ssl=address.tls, timeout=TIMEOUT)
         client.normalise_times = False
         try:
             # LOGIN can carry nothing but printable ASCII.
@@ -142,6 +146,20 @@ class ImapSession:
             raise Unavailable("The server renumbered the folder just now. The next run catches up.")
         # After a reconnection the first state stays, or the cursor would skip what came between.
         self.state = self.state or state
+
+
+def body(data: dict[bytes, Any]) -> bytes:
+    return next((value for name, value in data.items() if name.startswith(b"BODY[")), None) or b""
+
+
+def arrived_at(data: dict[bytes, Any]) -> float:
+    moment: datetime | None = data.get(b"INTERNALDATE")
+    return moment.timestamp() if moment else time.time()
+
+
+def day_before(moment: float) -> date:
+    """For SINCE, which goes by the date in whatever time zone the server has."""
+    return datetime.fromtimestamp(max(moment - DAY, DAY), UTC).date()
 
 
 def label_names(flags: Iterable[Any]) -> frozenset[str]:

@@ -38,6 +38,8 @@ class Sighting:
     present: frozenset[str]
     absent: frozenset[str] | None = None
     """The labels known to be off it. None means every other label."""
+    is_reset: bool = False
+    """The server may have lost its labels, so a difference is nobody's verdict."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,18 +5,13 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple
 
-from sai.cascade.llm import LlmTier
 from sai.errors import SaiError
 from sai.home import Home
-from sai.llm.prices import read_prices
-from sai.llm.protocol import Usage
-from sai.llm.tokens import estimate_tokens
 from sai.mail.mailbox import DAY, LiveMailbox, Page, Selection, Unseen
 from sai.mail.sources import open_live, read_sources
 from sai.overlay.history import active_release
-from sai.policy.budgets import Budget, read_caps
+from sai.policy.budgets import Budget
 from sai.policy.effects import Effect
 from sai.skills import decisions
 from sai.skills.loader import Skill, load_skill
@@ -25,9 +20,6 @@ from sai.skills.runner import Run, Summary, Watcher, start_run
 MAX_QUERY_CHARS = 2_000
 SECONDS_BETWEEN_POLLS = 900
 """A backfill keeps scheduled runs out, so it takes new mail itself this often."""
-
-TYPICAL_TOKENS = 1_500
-"""A message and its examples, for the estimate."""
 
 _DAYS = {"d": 1, "w": 7, "m": 30, "y": 365}
 
@@ -44,12 +36,6 @@ class Backfill:
     @property
     def count(self) -> int:
         return sum(map(len, self.keys.values()))
-
-
-class Cost(NamedTuple):
-    expected_usd: float
-    all_cloud_usd: float
-    cap_usd: float
 
 
 def select(since: str | None, query: str | None) -> Selection:
@@ -98,31 +84,15 @@ def preview(home: Home, name: str, selection: Selection, limit: int | None = Non
     return Backfill(skill, keys, done, seconds)
 
 
-def estimate(home: Home, skill: Skill, count: int) -> Cost:
-    """From the skill's latest decisions, and from the prices of its cloud models."""
-    prices, dearest = read_prices(skill.release.files), 0.0
-    for _, tier in skill.cascade(skill.recording_gate(home), Budget("eval")).tiers:
-        if isinstance(tier, LlmTier) and tier.model and not tier.model.is_local:
-            usage = Usage(estimate_tokens(tier.task.system) + TYPICAL_TOKENS, tier.task.max_tokens)
-            dearest += price.cost(usage) if (price := prices.of(tier.model.name)) else 0
-    usual = home.db.value(
-        "SELECT avg(cost_usd) FROM "
-        "(SELECT cost_usd FROM decisions WHERE +skill = ? ORDER BY at DESC LIMIT 1000)",
-        (skill.id,),
-    )
-    expected = min(usual or dearest, dearest)
-    return Cost(count * expected, count * dearest, read_caps(skill.release.files).backfill_usd)
-
-
 def run_backfill(
-    home: Home, backfill: Backfill, batch: bool = False, watcher: Watcher | None = None
+    home: Home, backfill: Backfill, budget: Budget, watcher: Watcher | None = None
 ) -> Summary:
     skill = backfill.skill
     # The owner may have taken their time over the preview.
     if active_release(home).digest != skill.release.digest:
         raise SaiError("Another release became active meanwhile. Run the command again.")
     sources = read_sources(skill.release.files)
-    with start_run(home, skill, budget=Budget("backfill", batch=batch), watcher=watcher) as run:
+    with start_run(home, skill, budget=budget, watcher=watcher) as run:
         for name, keys in backfill.keys.items():
             old, new = (open_live(home, name, sources[name]) for _ in range(2))
             run.read(name, _Chosen(run, name, keys, old, new))

@@ -47,7 +47,7 @@ class Relabels:
             items = stored_items(self.db, where, self.mailbox, json.dumps([*by_key]), self.skill.id)
             for item in reversed(items):
                 relabel = self._compare(item, by_key[item.key])
-                if relabel.before != relabel.after:
+                if relabel.before != relabel.after and not by_key[item.key].is_reset:
                     threads[min(it.id for it in thread_of(self.db, item))].append(relabel)
             return sum(self._judge(relabels) for relabels in threads.values())
 

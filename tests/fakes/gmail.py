@@ -97,11 +97,9 @@ class Gmail:
     def search(self, query=""):
         """Newest first, without spam and trash."""
         tests = [self._term(term) for term in query.split()]
-        found = [
-            message
-            for message in self.messages.values()
-            if not message.labels & {"SPAM", "TRASH"} and all(test(message) for test in tests)
-        ]
+        found = self.messages.values()
+        for test in [*tests, lambda message: not message.labels & {"SPAM", "TRASH"}]:
+            found = filter(test, found)
         return sorted(found, key=lambda message: (message.at, message.id), reverse=True)
 
     def _term(self, term):

@@ -57,9 +57,12 @@ class McpApi:
         assert pageSize <= 50
         if pageToken.startswith("empty"):
             return {"nextPageToken": pageToken.removeprefix("empty")}
-        found, threads = self.gmail.search(query), self._threads()
+        if pageToken == "0":
+            self._found = self.gmail.search(query)
+        found = self._found
         ids = list(dict.fromkeys(m.thread for m in found if not m.withheld))
         end = int(pageToken) + min(pageSize, self.page_size)
+        threads = self._threads(set(ids[int(pageToken) : end]))
         format = view.removeprefix("THREAD_VIEW_")
         page = {
             "threads": [
@@ -80,7 +83,7 @@ class McpApi:
 
     def get_thread(self, threadId, messageFormat="FULL_CONTENT"):
         assert messageFormat != "RAW"
-        if not (messages := self._threads()[threadId]):
+        if not (messages := self._threads({threadId})[threadId]):
             raise GoogleError(404, "Requested entity was not found.")
         return {"id": threadId, "messages": [self._show(m, messageFormat) for m in messages]}
 
@@ -122,9 +125,10 @@ class McpApi:
             return _error(error.body["error"]["message"])
         return {"resultType": "complete", "structuredContent": content}
 
-    def _threads(self):
+    def _threads(self, ids):
         threads = defaultdict(list)
-        for message in sorted(self.gmail.messages.values(), key=lambda message: message.at):
+        messages = (message for message in self.gmail.messages.values() if message.thread in ids)
+        for message in sorted(messages, key=lambda message: message.at):
             if not message.withheld and not message.labels & {"DRAFT", "SPAM"}:
                 threads[message.thread].append(message)
         return threads

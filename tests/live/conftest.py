@@ -5,6 +5,7 @@ import time_machine
 
 from tests.fakes.gmail_server import FakeGoogle
 from tests.live.accounts import EmulatorAccount, GmailAccount, ImapAccount
+from tests.live.installation import overlay_files
 from tests.real.dovecot import PASSWORD, running_dovecot
 from tests.real.gmail_emulator import running_emulator
 
@@ -66,3 +67,12 @@ def account(request, home, monkeypatch):
         google.rest = request.getfixturevalue("emulator")
         return EmulatorAccount(google.rest)
     return GmailAccount(google, request.param)
+
+
+@pytest.fixture
+def run(sai, write, account):
+    """Runs the tagger on the account, and returns what it printed."""
+    for path, content in overlay_files(account.source).items():
+        write(path, content)
+    sai("init", "--yes")
+    return lambda *flags, code=0: sai("run", "email-tagger", *flags, code=code)

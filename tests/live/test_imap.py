@@ -5,7 +5,12 @@ import pytest
 from sai.errors import SaiError, Unavailable
 from sai.mail.mailbox import DAY, LabelChange, Selection
 from sai.mail.sources import Source
+from sai.overlay.history import active_release
+from sai.skills.labels import set_label
+from sai.skills.loader import load_skill
+from sai.store.items import find_items
 from tests.live.accounts import ImapAccount, mail
+from tests.live.installation import BANK, overlay_files, verdicts
 from tests.live.reader import Reader
 from tests.real.dovecot import PASSWORD
 
@@ -61,7 +66,7 @@ def test_after_renumbering_known_mail_is_found_again_and_old_keys_touch_nothing(
     account.client.delete_folder("Work")
     new, known = fill("new", "known")
 
-    assert reader.labeller.relabel([LabelChange(old.key, ("Wrong",))]) == {old.key: False}
+    assert reader.labeller.relabel([LabelChange(old.key, ("Wrong",))]) == {}
     assert reader.subjects() == ["new"]
     key = home.db.value("SELECT key FROM items WHERE ref = 'known@example.org'")
     assert reader.labeller.relabel([LabelChange(key, ("Right",))]) == {key: True}
@@ -101,3 +106,30 @@ def test_queries_take_any_language_and_a_bad_one_gets_an_example(account, home):
         mailbox.search(Selection(query="from:example.org"))
     with pytest.raises(SaiError, match="line break"):
         mailbox.search(Selection(query="ALL\r\nx NOOP"))
+
+
+def test_a_move_that_loses_keywords_makes_no_verdicts_and_corrections_still_land(
+    account, sai, write, home
+):
+    def fill():
+        account.client.create_folder("Work")
+        uid = account.deliver(mail(BANK, id="moved@example.org"), "Work")
+        account.client.select_folder("Work")
+        return uid
+
+    fill()
+    source = Source(source=account.source.source.replace("INBOX", "Work"))
+    for path, content in overlay_files(source).items():
+        write(path, content)
+    sai("init", "--yes")
+    sai("run", "email-tagger")
+    account.client.select_folder("INBOX")
+    account.client.delete_folder("Work")
+    uid = fill()
+
+    skill = load_skill(active_release(home), "email-tagger")
+    set_label(skill.gate(home), find_items(home.db, "moved@example.org")[0], "L1/Partners")
+    for _ in range(2):
+        assert sai("run", "email-tagger", "--json").rows == []
+        account.client.add_flags([uid], ["\\Seen"])
+    assert (account.labels(uid), verdicts(home)) == ({"L1/Partners"}, [])

@@ -188,3 +188,22 @@ def test_apply_refuses_a_reserved_label(run, sai, write, home, label):
     write(TAXONOMY, (home.overlay / TAXONOMY).read_text().replace("L1/Customers", label))
     error = sai("apply", "--yes", code=1).err
     assert f"{TAXONOMY}:" in error and f"'{label}' cannot be used" in error
+
+
+@mcp
+def test_an_answer_that_google_never_asked_for_is_not_kept(run, sai, google, clock):
+    google.mcp.needs_approval = {"search_threads"}
+    run(code=1)
+    sai("connect", "gmail", "--answer", "ALLOW_TOOL_ALWAYS")
+    clock.shift(90 * DAY)
+    run(code=1)
+    assert google.mcp.answers == []
+
+
+@mcp
+def test_declining_one_message_sets_only_it_aside(account, run, sai, google):
+    account.deliver(mail(BANK))
+    google.mcp.needs_approval = {"get_message"}
+    run(code=1)
+    sai("connect", "gmail", "--answer", "DENY_ONCE")
+    assert run("--json").json["reason"] == "you declined access to it"

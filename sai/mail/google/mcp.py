@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo
 
 from sai.errors import SaiError, Unavailable
 from sai.home import Home
-from sai.mail.google.forms import ApprovalNeeded, take_answer
+from sai.mail.google.forms import ApprovalNeeded, Declined, take_answer
 from sai.mail.google.http import authorised, failure
 from sai.mail.google.tokens import Role, google_url
 from sai.mail.retry import Passing, patiently
@@ -94,7 +94,7 @@ class Mcp:
         text = " ".join(part.get("text", "") for part in result.get("content", ()))
         reasons = {detail.get("reason") for detail in error.get("details", ())}
         if "UserDeniedAction" in reasons:
-            return Unavailable(f"You declined Google's form for {tool}. The next run asks again.")
+            return Declined(tool)
         if "AdminPolicyBlock" in reasons:
             return Unavailable(f"Your Workspace's policy blocks {tool}. Ask its administrator.")
         content = json.dumps({"error": {"message": error.get("message") or text}}).encode()

@@ -18,6 +18,7 @@ IDS_PER_REQUEST = 1_000
 class RestLabeller:
     def __init__(self, reader: RestMailbox) -> None:
         self.reader = reader
+        self.history_id: str | None = None
 
     @cached_property
     def api(self) -> Rest:
@@ -30,13 +31,14 @@ class RestLabeller:
     def relabel(self, changes: Sequence[LabelChange]) -> Mapping[str, bool]:
         changes = merged(changes)
         self.reader.labels.ensure([name for one in changes for name in one.add], self._create)
-        before = self.reader.profile()["historyId"]
+        before = self.history_id or self.reader.profile()["historyId"]
         if rejected := self._modify(changes, IDS_PER_REQUEST):
             # One id that Gmail no longer knows may spoil its whole request.
             self._modify([change for change in changes if change.key in rejected], 1)
         # batchModify answers with nothing. History confirms a thousand changes in a request or
         # two; only what it does not show is read back message by message.
         history = self.reader.history(before)
+        self.history_id = history.id if history else None
         shown = {c.key: True for c in changes if history and self._shows(history.labels[c.key], c)}
         doubtful = [change for change in changes if change.key not in shown]
         return shown | confirmed(doubtful, self.labels([change.key for change in doubtful]))

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from sai.errors import SaiError
+from sai.mail.imap_renumbering import follow_renumbering
 from sai.mail.imap_session import UIDS_PER_COMMAND, ImapSession
 from sai.mail.label_names import imap_problem, keyword
 from sai.mail.mailbox import LabelChange
@@ -35,7 +36,10 @@ class ImapLabeller:
             self._require_keywords()
 
     def _labels(self, keys: Sequence[str]) -> dict[str, frozenset[str] | None]:
-        return {**dict.fromkeys(keys), **self.session.labels(self.session.uids(keys))}
+        uids = self.session.uids(keys)
+        # A renumbered message is not gone. It is left out, and tried under its new key next time.
+        moved = follow_renumbering(self.session, self.records) if len(uids) < len(keys) else set()
+        return {**{key: None for key in keys if key not in moved}, **self.session.labels(uids)}
 
     def _require_keywords(self) -> None:
         allowed = self.session.state.get(b"PERMANENTFLAGS")
