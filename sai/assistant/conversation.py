@@ -149,7 +149,10 @@ class Conversation:
                 found += [Excerpt(f"{tool} is approved for: {arguments}", sources.split())]
                 found += earlier
             elif (used := toolbox.collect(entry)).outcome != "refused":
-                found += [Excerpt(f"The {tool} call was approved. Its result:"), *used.excerpts]
+                found += [
+                    Excerpt(f"The {tool} call was approved. Go on from its result:"),
+                    *used.excerpts,
+                ]
                 found += earlier
         return found
 
@@ -170,7 +173,9 @@ class Conversation:
         entry = gate.approve(effect_id, by)
         if entry.outcome.state == "denied":
             raise SaiError(f"Policy now denies {entry.effect.target}, so it was not done.")
-        yield from self._turn(Message("user", "(I approved it. Go on from its result.)"), "")
+        if entry.outcome.state == "done":  # said now, since the model may fail to
+            yield Event("notice", f"{entry.effect.target} was carried out.")
+        yield from self._turn(Message("user", "(Approved.)"), "")
 
     def _plain(self, messages: Sequence[Message]) -> Events:
         if not messages or messages[-1].role != "user":

@@ -39,12 +39,15 @@ class ProviderEmbedder:
 
 
 def engine_for(models: Models | None, source: str = "", invocation: str = "") -> Engine:
-    """The role `embedding` if it may see text from this source, or else the local extra."""
+    """The role `embedding` if it may see text from this source, or else the local extra.
+
+    Memory has no one source, since replies quote all of them, so no cloud model embeds it.
+    """
     from sai.embeddings import local_embedder
     from sai.search.rerank import local_reranker
 
     if models and (model := models.find(ROLE)):
-        allowed = not source or models.gate.ruling(Effect(TO_CLOUD, source)).mode == "allow"
+        allowed = source and models.gate.ruling(Effect(TO_CLOUD, source)).mode == "allow"
         if model.is_local or allowed:
             name = f"{model.name} at {model.host}"
             return Engine(ProviderEmbedder(models, name, invocation), local_reranker())

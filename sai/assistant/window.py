@@ -1,7 +1,7 @@
 """The context of one request, rebuilt every time within a budget of tokens."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from sai.assistant.memory.history import Turn
@@ -53,8 +53,8 @@ class Window:
             )
         core = room.take(self.core, CORE_SHARE)
         steps = room.take_steps(self.steps)
-        passages = room.take_whole(self.passages, PASSAGES_SHARE)
-        facts = room.take_whole(self.facts, FACTS_SHARE)
+        passages = room.take("\n".join(self.passages), PASSAGES_SHARE)
+        facts = room.take("\n".join(self.facts), FACTS_SHARE)
         summary = room.take(self.summary, SUMMARY_SHARE)
         earlier: list[Message] = []
         for turn in reversed(self.turns):
@@ -108,17 +108,6 @@ class _Room:
         kept = _cut(text, int(self.left * share))
         self.left -= estimate_tokens(kept)
         return kept
-
-    def take_whole(self, texts: Iterable[str], share: float) -> str:
-        """Line by line, as many as fit. Only a first one that is too long is cut."""
-        kept: list[str] = []
-        allowed = int(self.left * share)
-        for text in texts:
-            allowed -= estimate_tokens(text) + 1
-            if allowed < 0 and kept:
-                break
-            kept.append(text)
-        return self.take("\n".join(kept), share)
 
     def take_steps(self, steps: Sequence[tuple[Step, str]]) -> list[Message]:
         """The newest result gets the most room."""

@@ -92,18 +92,18 @@ class Documents:
                 self.engine.without_embedder(error)
 
     def search(self, query: str, limit: int) -> list["Hit"]:
-        """Two neighbours that are both found become one hit."""
+        """Two neighbours that are both found become one hit, unless a page ends between them."""
         hits: list[Hit] = []
-        single: dict[int, int] = {}
+        single: dict[tuple[int, str], int] = {}
         for hit in self.engine.search(self.index, query, 2 * limit):
-            beside = next((id for id in (hit.id - 1, hit.id + 1) if id in single), None)
-            if beside is not None:
-                rank = single.pop(beside)
+            page = hit.passage.place if hit.passage.place.startswith("page") else ""
+            if beside := {(hit.id - 1, page), (hit.id + 1, page)} & single.keys():
+                rank = single.pop(min(beside, key=single.__getitem__))
                 hits[rank] = _joined(hits[rank], hit)
             elif len(hits) == limit:
                 break
             else:
-                single[hit.id] = len(hits)
+                single[hit.id, page] = len(hits)
                 hits.append(hit)
         return hits
 

@@ -9,15 +9,15 @@ FORGOTTEN = "[forgotten]"
 MENTION_SHARE = 0.75
 
 # Only words that a paraphrase swaps freely. "not", "before" and "was" change a fact.
-_FILLER = {"a", "an", "the", "am", "is", "are", "s", "m", "i", "me", "my", "user", "that"}
+_FILLER = re.compile(r"['’][sm]\b|\b(?:an?(?= \w)|the|am|is|are|i|my|user|that)\b")
 _SPEAKER = {"user", "person", "owner"}
 _SENTENCE = re.compile(r"\S.*?(?:[.!?]+(?=\s|$)|[。！？]|$)", re.MULTILINE)
 
 
 def wording(text: str) -> str:
     """Equal for `My dog is Rex` and `The user's dog is Rex.`"""
-    words = re.findall(r"\w+|[+#$€£%<>]|-(?=\d)", text.casefold())
-    return " ".join(_singular(word) for word in words if word not in _FILLER)
+    words = re.findall(r"\w+|[+#$€£%<>]|-(?=\d)", _FILLER.sub(" ", text.casefold()))
+    return " ".join(_singular(word) for word in words)
 
 
 def telling_words(text: str) -> set[str]:

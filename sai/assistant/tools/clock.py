@@ -30,7 +30,9 @@ def schedule_task(
     if not when or (at and cron):
         raise SaiError("Give either at or cron.")
     tasks = caller.memory.tasks
-    return f"Scheduled: {tasks.describe(tasks.add(text, mode, caller.channel, when))}"
+    task = tasks.add(text, mode, caller.channel, when)
+    note = " It is on time only while `sai serve` runs." if caller.channel == "terminal" else ""
+    return f"Scheduled: {tasks.describe(task)}.{note}"
 
 
 @tool()

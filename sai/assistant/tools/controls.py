@@ -9,26 +9,24 @@ from sai.assistant.tools.tool import Excerpt, Text, tool
 from sai.cascade.rule import Rule
 from sai.errors import SaiError
 from sai.files.schema import explain
-from sai.policy.rules import read_policy
 from sai.skills.explanations import explanations
 from sai.skills.loader import load_skill
 from sai.store.items import find_items, stored_items
 
 FOUND = 8
 KEPT_LOCAL = "kept_local"
-"""The source of mail that its own skill's policy keeps from cloud models."""
+"""The source of mail that `keep_local` keeps from cloud models."""
 
 
 @tool(source="mail", owner_only=True)
 def read_decisions(caller: Caller, about: Text | None = None) -> list[Excerpt]:
     """How SAI labelled mail, and why: the newest, or `about` a sender, domain or subject."""
-    db, release = caller.home.db, caller.context.release
+    db = caller.home.db
     newest = f"id IN (SELECT DISTINCT item FROM decisions ORDER BY item DESC LIMIT {FOUND})"
     found = []
     for item in find_items(db, about, FOUND) if about else stored_items(db, newest):
         for it in explanations(db, item):
-            policies = (read_policy(release, it.skill), caller.context.gate.policy)
-            kept = any(policy.keep_local.covers(item.sender) for policy in policies)
+            kept = caller.context.gate.policy.keep_local.covers(item.sender)
             found.append(Excerpt(it.as_text(), ["mail", KEPT_LOCAL] if kept else ["mail"]))
     return found
 

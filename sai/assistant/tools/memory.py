@@ -52,15 +52,20 @@ def core_memory_replace(caller: Caller, block: Block, old: Text, new: str) -> st
 
 
 @tool("writes", objection=_not_new)
-def save_to_memory(caller: Caller, text: Text) -> str:
-    """Keep one lasting fact that the person has just told you, in their exact words."""
+def save_to_memory(caller: Caller, text: Text, replaces: Number | None = None) -> str:
+    """Keep one lasting fact that the person has just told you, in their exact words.
+
+    `replaces` is the number of a fact that it corrects.
+    """
+    facts, text = caller.memory.facts, text.strip()
     source = f"said in chat ({caller.channel.partition(':')[0]})"
-    return f"Kept as fact {caller.memory.facts.add(text.strip(), source).id}."
+    fact = facts.edit(replaces, text, source) if replaces else facts.add(text, source)
+    return f"Kept as fact {fact.id}."
 
 
 @tool("deletes")
 def remove_from_memory(caller: Caller, fact: Number) -> str:
-    """Forget the fact with this number, in earlier messages too."""
+    """Only when asked to forget: erase the fact with this number, in earlier messages too."""
     return f"{caller.memory.forget(f'f{fact}')} Do not repeat what it said."
 
 

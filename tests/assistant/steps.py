@@ -1,0 +1,10 @@
+"""What a scripted model answers in the assistant's loop."""
+
+
+def reply(text):
+    return {"tool": "none", "arguments": [], "reply": text}
+
+
+def use(tool, /, **arguments):
+    pairs = [{"name": name, "value": str(value)} for name, value in arguments.items()]
+    return {"tool": tool, "arguments": pairs, "reply": ""}

@@ -1,0 +1,127 @@
+import json
+import os
+from pathlib import Path
+
+import pypdf
+import pytest
+from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "docs").mkdir()
+    return tmp_path / "docs"
+
+
+@pytest.fixture
+def find(sai):
+    return lambda query, *more: sai("docs", "search", query, "--json", *more).json["hits"]
+
+
+def write_pdf(path, *pages, password=None):
+    def named(**entries):
+        return DictionaryObject({NameObject(f"/{key}"): it for key, it in entries.items()})
+
+    font = named(Subtype=NameObject("/Type1"), BaseFont=NameObject("/Helvetica"))
+    writer = pypdf.PdfWriter()
+    for text in pages:
+        page, content = writer.add_blank_page(300, 300), DecodedStreamObject()
+        content.set_data(f"BT /F 12 Tf ({text}) Tj ET".encode())
+        page[NameObject("/Resources")] = named(Font=named(F=font))
+        page.replace_contents(content)
+    if password:
+        writer.encrypt(password)
+    writer.write(path)
+
+
+def test_every_kind_of_file_is_found_with_its_place(sai, folder, find):
+    (folder / "deep").mkdir()
+    (folder / "deep/a.MD").write_bytes(b"\xef\xbb\xbf# One\r\n\r\ntext\r\n\r\n# Two\r\napricot\r\n")
+    (folder / "b.txt").write_text("\n\nbanana")
+    (folder / "c.csv").write_text("fruit,price\ncherry,3\n")
+    (folder / "d.json").write_text(json.dumps({"note": "one\ncrème"}, indent=1))
+    (folder / "e.log").write_bytes(b"\xff stray byte\nelderberry\n")
+    write_pdf(folder / "f.pdf", "cover", "fig")
+    assert sai("docs", "ingest", folder, "--json").json["added"] == 6
+    for word, name, place in [
+        ("apricots", "deep/a.MD", "lines 1-6"),
+        ("banana", "b.txt", "line 3"),
+        ("cherry", "c.csv", "lines 1-2"),
+        ("creme", "d.json", "lines 1-3"),
+        ("elderberry", "e.log", "lines 1-2"),
+        ("fig", "f.pdf", "page 2"),
+    ]:
+        (hit,) = find(word, "--limit", 1)
+        assert (hit["source"], hit["place"]) == (str(folder / name), place)
+
+
+def test_what_cannot_be_read_is_reported_each_time_and_skipped(sai, folder, find, tmp_path):
+    (folder / "good.txt").write_text("quince")
+    (folder / "broken.pdf").write_bytes(b"%PDF-1.4 nonsense")
+    write_pdf(folder / "scan.pdf", "")
+    write_pdf(folder / "locked.pdf", "text", password="x")
+    (folder / "wide.txt").write_text("text", encoding="utf-16")
+    os.mkfifo(folder / "pipe.txt")
+    (tmp_path / "private.txt").write_text("quince")
+    (folder / "link.txt").symlink_to(tmp_path / "private.txt")
+    (folder / "loop").symlink_to(folder)
+    for _ in range(2):
+        ran = sai("docs", "ingest", folder)
+        assert "6 skipped" in ran.out
+        for cause in ("as PDF", "scan", "password", "UTF-8", "ordinary", "links out"):
+            assert cause in ran.err
+    assert len(find("quince")) == 1
+
+
+def test_changed_and_deleted_files_leave_nothing_stale(sai, folder, find, home):
+    for name in ("same", "changed", "deleted", "spoilt", "touched"):
+        (folder / f"{name}.txt").write_text(f"old{name}")
+    beside = folder.with_name("docs-2")
+    beside.mkdir()
+    (beside / "a.txt").write_text("neighbour")
+    sai("docs", "ingest", beside)
+    sai("docs", "ingest", folder)
+    before = (folder / "changed.txt").stat()
+    (folder / "changed.txt").write_text("newchanged")
+    os.utime(folder / "changed.txt", ns=(before.st_atime_ns, before.st_mtime_ns))
+    (folder / "deleted.txt").unlink()
+    (folder / "spoilt.txt").write_bytes(b"\xff\xfe")
+    (folder / "touched.txt").touch()
+    assert "0 added, 1 changed, 2 unchanged, 1 removed" in sai("docs", "ingest", folder).out
+    assert not find("oldchanged olddeleted oldspoilt")
+    assert len(find("newchanged oldsame oldtouched neighbour")) == 4
+    assert home.db.value("SELECT count(*) FROM passages") == 4
+
+
+def test_a_missing_folder_is_an_error_and_drops_nothing(sai, folder, find, home):
+    (folder / "a.txt").write_text("quince")
+    sai("docs", "ingest", folder)
+    folder.rename(folder.with_name("unplugged"))
+    assert "no folder" in sai("docs", "ingest", folder, code=1).err
+    assert find("quince")
+    assert "own data" in sai("docs", "ingest", home.path, code=1).err
+    assert "documents_folder" in sai("docs", "ingest", code=1).err
+
+
+def test_a_forgotten_document_leaves_the_database_file(sai, folder, home):
+    for place in ("x", "y"):
+        (folder / place).mkdir()
+        (folder / place / "a.txt").write_text(f"{place}zorblax")
+    sai("docs", "ingest", folder)
+    assert "fits 2" in sai("docs", "forget", "a.txt", code=1).err
+    assert "No document" in sai("docs", "forget", "", code=1).err
+    assert sai("docs", "forget", "x/a.txt", "--json").json["removed"] == 1
+    stored = b"".join(path.read_bytes() for path in home.path.glob("sai.db*"))
+    assert b"xzorblax" not in stored and b"yzorblax" in stored
+    sai("docs", "forget", folder)
+    assert not sai("docs", "list", "--json").rows
+
+
+def test_a_file_of_queries_gives_a_row_for_each(sai, folder, tmp_path):
+    (folder / "a.txt").write_text("quince")
+    sai("docs", "ingest", folder)
+    (tmp_path / "q.txt").write_bytes(b'\xef\xbb\xbfquince\r\n\r\n"NEAR( *\r\n')
+    rows = sai("docs", "search", "--queries", tmp_path / "q.txt", "--json").rows
+    found = [(row["query"], [Path(hit["source"]).name for hit in row["hits"]]) for row in rows]
+    assert found == [("quince", ["a.txt"]), ('"NEAR( *', [])]
+    sai("docs", "search", code=2)

@@ -1,0 +1,125 @@
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from sai.embeddings import local_embedder
+from sai.errors import Unavailable
+from sai.search.engine import CATCH_UP_PASSAGES, Engine
+from sai.search.index import Index
+from sai.search.passages import PASSAGE_CHARACTERS, Passage, split
+from tests.fakes.embedder import FakeEmbedder
+
+TEXTS = [
+    "my car is red",
+    "the doctor is in",
+    "東京都の天気",
+    "京都と東の都",
+    "host 10.0.3.7 failed",
+    "7 hosts of 10 failed 3 times with 0",
+    "an eﬃcient engine",
+]
+
+
+@pytest.fixture
+def index(home):
+    index = Index(home.db, "test")
+    for text in TEXTS:
+        index.add(text, [Passage(text)])
+    return index
+
+
+def best(engine, index, query):
+    return [hit.source for hit in engine.search(index, query, 1)]
+
+
+@pytest.mark.parametrize(
+    ("query", "number"), [("CARS?", 0), ("東京", 2), ("10.0.3.7", 4), ("efficient", 6), ("in", 1)]
+)
+def test_keywords_alone(index, query, number):
+    assert best(Engine(), index, query) == [TEXTS[number]]
+
+
+def test_embeddings_find_what_keywords_miss(index):
+    assert best(Engine(), index, "automobile") == []
+    assert best(Engine(FakeEmbedder()), index, "automobile") == [TEXTS[0]]
+
+
+def test_passages_are_embedded_once_and_again_when_the_model_changes(index):
+    first, second = FakeEmbedder("first"), FakeEmbedder("second", width=100)
+    for embedder in (first, first, second):
+        assert best(Engine(embedder), index, "physician") == [TEXTS[1]]
+    assert first.embedded.count(TEXTS[0]) == second.embedded.count(TEXTS[0]) == 1
+    index.remove(TEXTS[1])
+    index.add("new", [Passage("a doctor")])
+    assert best(Engine(second), index, "physician") == ["new"]
+
+
+def test_a_large_backlog_is_embedded_bit_by_bit_and_says_so(index):
+    index.add("many", [Passage("filler")] * CATCH_UP_PASSAGES)
+    engine = Engine(FakeEmbedder())
+    assert best(engine, index, "automobile") == [] and "keywords alone" in engine.notices[0]
+    assert best(engine, index, "automobile") == [TEXTS[0]]
+
+
+class Broken:
+    name = "broken"
+
+    def embed(self, *texts):
+        raise Unavailable("It is down.")
+
+    scores = embed
+
+
+def test_a_failing_model_is_left_out_and_the_vectors_stay(index):
+    best(Engine(FakeEmbedder()), index, "car")
+    for engine in (Engine(embedder=Broken()), Engine(reranker=Broken())):
+        assert best(engine, index, "car") == [TEXTS[0]] and "It is down." in engine.notices[0]
+    assert not index.unembedded(FakeEmbedder())
+
+
+def test_a_sure_reranker_changes_the_order(index):
+    class Prefers:
+        def scores(self, query, texts):
+            return [9 if text == TEXTS[5] else -9 for text in texts]
+
+    hits = Engine(reranker=Prefers()).search(index, "host 10.0.3.7", 2)
+    assert [(it.source, it.relevant) for it in hits] == [(TEXTS[5], True), (TEXTS[4], False)]
+
+
+def test_a_model_folder_that_is_empty_gives_a_clear_error(monkeypatch, tmp_path):
+    pytest.importorskip("tokenizers")
+    assert local_embedder() is None
+    monkeypatch.setenv("SAI_EMBEDDINGS", str(tmp_path))
+    with pytest.raises(Unavailable, match="could not be loaded"):
+        local_embedder().embed(["text"])
+
+
+syntax = st.sampled_from(
+    ['"', "*", "(", " OR ", "NOT ", "NEAR(", "text:", "^", "-", "\0", "\ud800"]
+)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(syntax | st.text()).map("".join))
+def test_any_query_text_is_safe(index, text):
+    assert TEXTS[0] in [it.source for it in Engine().search(index, f"red {text}", 10)]
+
+
+pieces = st.sampled_from(["word ", "End. ", "\n", "\n\n", "\n# Head\n", "\n```\n", "x" * 700, "語"])
+
+
+@given(st.lists(st.tuples(pieces, st.integers(1, 60)), max_size=12), st.booleans())
+def test_passages_lose_nothing_and_know_their_lines(runs, markdown):
+    text = "".join(piece * times for piece, times in runs)
+    passages = list(split(text, markdown=markdown))
+    assert "".join("".join(it.text for it in passages).split()) == "".join(text.split())
+    for passage in passages:
+        numbers = [int(number) for number in passage.place.split()[1].split("-")]
+        assert passage.text in "\n".join(text.split("\n")[numbers[0] - 1 : numbers[-1]])
+        assert len(passage.text) <= PASSAGE_CHARACTERS
+
+
+def test_passages_carry_their_headings_or_their_tables_header():
+    text = "# Car\n\n## Tyres\nsoft\n```\n# not a heading\n```\n## Oil\nthick"
+    assert [it.context for it in split(text, markdown=True)] == ["Car\nTyres", "Car\nOil"]
+    assert {it.context for it in split("name,price\n" + "row,1\n" * 500)} == {"name,price"}
