@@ -76,14 +76,18 @@ class Connection:
             what = _SENT.get(role.partition("_")[0], "whatever a skill asks of this role")
             yield f"  {role} ({it.model}): {what}"
         yield "Senders and domains under keep_local in a skill's policy are never sent."
-        price = self.price or read_prices(self.release.files).of(model.model)
-        if price:
-            yield (
-                f"{model.model} costs ${price.input:g} per million tokens in and "
-                f"${price.output:g} out: about ${price.cost(TYPICAL_CALL) * 1000:.2f} per 1,000 "
-                f"messages. Spending stops at ${caps.daily_usd:g} a day for each skill and "
-                f"${caps.monthly_usd:g} a month in all ({BUDGETS})."
-            )
+        prices = read_prices(self.release.files)
+        for name in dict.fromkeys(it.model for it in self.roles.values()):
+            if price := (self.price if name == model.model else None) or prices.of(name):
+                yield (
+                    f"{name} costs ${price.input:.2f} per million tokens in and "
+                    f"${price.output:.2f} out: about ${price.cost(TYPICAL_CALL) * 1000:.2f} "
+                    "per 1,000 messages."
+                )
+        yield (
+            f"Spending stops at ${caps.daily_usd:g} a day for a skill's runs and "
+            f"${caps.monthly_usd:g} a month in all ({BUDGETS})."
+        )
 
     def keep_for_scheduled_jobs(self) -> None:
         """They do not inherit this shell's environment."""

@@ -1,5 +1,7 @@
 """`sai metrics`."""
 
+from typing import Any
+
 from sai.cli.output import Json, emit, say, table
 from sai.cli.reporting import Csv, Days, bar, one_format, write_csv
 from sai.home import Home
@@ -27,12 +29,17 @@ def metrics(days: Days = 7, json: Json = False, csv: Csv = False) -> None:
             say("\n" * bool(number) + TITLES[name] + ("" if rows else ": nothing to show"))
             if rows:
                 header = [column.replace("_", " ") for column in rows[0]]
-                table(header, [[_cell(*entry) for entry in row.items()] for row in rows])
+                table([*header, ""], map(_cells, rows))
+
+
+def _cells(row: dict[str, Any]) -> list[object]:
+    share = next((row[column] for column in SHARES if column in row), None)
+    return [*(_cell(*entry) for entry in row.items()), bar(share or 0)]
 
 
 def _cell(column: str, value: object) -> object:
     if value is None:
         return "-"
     if column in SHARES and isinstance(value, float):
-        return f"{value:.0%} {bar(value)}"
+        return f"{value:.0%}"
     return str(value)[:12] if column == "release" else value

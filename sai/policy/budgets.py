@@ -108,12 +108,19 @@ class Ledger:
 
     def reserve(self, claim: Claim) -> int:
         """Returns a hold to settle. Checking and holding are one transaction, so races are safe."""
-        day, amount = today(), nano(claim.usd)
+        day = today()
         is_run = self.budget.purpose == "run"
         scope = f"{self.skill}/{day}/{claim.invocation}" if is_run else self.budget.job
         where = {"day": day, "skill": self.skill, "purpose": self.budget.purpose, "scope": scope}
         with self.db.transaction():
-            caps = list(self._caps(claim, day, scope))
+            # A server that bills more than the prompt explains, as a proxy can, does so again.
+            usual = self.db.value(
+                "SELECT max(nano_usd / calls) FROM spend "
+                "WHERE day = ? AND skill = ? AND tier = ? AND model = ? AND location = ?",
+                (day, self.skill, claim.tier, claim.model, claim.location),
+            )
+            amount = max(nano(claim.usd), usual or 0) if claim.usd else 0
+            caps = list(self._caps(claim, amount, day, scope))
             hit = next((cap for cap in caps if cap.exceeded), None)
             if not hit:
                 self._clear_old_alerts(caps)
@@ -130,9 +137,9 @@ class Ledger:
                 return self.db.insert("holds", **where, **what, nano_usd=amount)
         raise OverBudget(hit)
 
-    def _caps(self, claim: Claim, day: str, scope: str) -> Iterator[_Cap]:
+    def _caps(self, claim: Claim, amount: int, day: str, scope: str) -> Iterator[_Cap]:
         skill, caps, db = self.skill, self.caps, self.db
-        purpose, amount = self.budget.purpose, nano(claim.usd)
+        purpose = self.budget.purpose
 
         def money(name: str, period: str, limit: float, used: int, what: str, key: str) -> _Cap:
             exceeded = amount > 0 and used + amount > nano(limit)

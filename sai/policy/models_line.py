@@ -14,12 +14,10 @@ from sai.llm.prices import PRICES, Price
 from sai.llm.protocol import BadAnswer, Outage, Prompt, Provider, Usage
 from sai.llm.registry import Model
 from sai.llm.tokens import most_tokens
-from sai.overlay.release import Release
 from sai.policy.budgets import Claim, Ledger, give_back, settle
 from sai.policy.effects import Denied, Effect
 from sai.policy.gate import Gate
 from sai.policy.models_health import Health
-from sai.policy.rules import KeepLocal, policy_path, read_policy
 
 # By name, because each SDK takes up to two seconds to import.
 PROVIDERS = {
@@ -71,16 +69,6 @@ class Meter:
             self.usd = self.price.cost(usage)
 
 
-def kept_local(release: Release) -> tuple[KeepLocal, ...]:
-    """Every policy's list binds every skill, so a skill that is added later cannot leak."""
-    names = [path.rpartition("/")[2].removesuffix(".yaml") for path in release.files]
-    return tuple(
-        read_policy(release, name).keep_local
-        for name in {*names}
-        if policy_path(name) in release.files
-    )
-
-
 def open_provider(model: Model) -> Provider:
     provider: Provider = pkgutil.resolve_name(PROVIDERS[model.provider])(model)
     return provider
@@ -125,12 +113,9 @@ class Line:
             f"Run `sai connect {model.provider}` to mend that or to use it as a cloud model."
         )
 
-    @cached_property
-    def _kept_local(self) -> list[KeepLocal]:
-        return [*kept_local(self.gate.release), *self.ledger.budget.kept_local]
-
     def may_see(self, sender: str) -> bool:
-        return self.model.is_local or not any(kept.covers(sender) for kept in self._kept_local)
+        lists = self.gate.policy.keep_local, *self.ledger.budget.kept_local
+        return self.model.is_local or not any(kept.covers(sender) for kept in lists)
 
     def admit(self, call: Call, key: str) -> Effect:
         """The call as an effect, unless the policy forbids it."""

@@ -138,6 +138,15 @@ def test_report_21_a_flood_meets_the_daily_cap_and_idle_runs_call_nothing(
     assert len(cloud.requests) == 30
 
 
+def test_a_server_that_bills_more_than_the_prompt_explains_meets_the_cap_too(
+    sai, write, cloud, tag
+):
+    write(BUDGETS, "daily_usd: 0.05")
+    sai("apply", "--yes")
+    cloud.respond = lambda request: Say(label("finance"), usage=(90_000, 0))
+    assert sum(row["cost_usd"] for row in tag(20)) == pytest.approx(0.045)
+
+
 def test_the_daily_invocation_cap_counts_an_item_once(sai, write, local, cloud, tag):
     manifest = yaml.safe_load(public_layer()[MANIFEST])
     manifest["policy"]["daily_invocation_cap"] = 3

@@ -1,4 +1,5 @@
 import csv
+import re
 import time
 
 import pytest
@@ -47,7 +48,7 @@ def test_metrics(sai, home, history):
     assert calls == {"local_llm": (8, 1), "cloud_llm": (2, 0)}
     assert report["releases"][0]["release"] == active_release(home).digest
     assert 0 < report["releases"][0]["pass_rate"] < 1
-    assert "75% ███" in sai("metrics").out
+    assert re.search(r"75% +███", sai("metrics").out)
     assert sai("metrics", "--csv").out.startswith("section,")
 
 
