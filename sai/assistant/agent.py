@@ -10,6 +10,7 @@ from typing import Any
 from sai.assistant.events import Event
 from sai.assistant.library import TO_CLOUD
 from sai.assistant.memory.history import Turn
+from sai.assistant.memory.wording import telling_words
 from sai.assistant.steps import NO_TOOL, Step, reply_so_far, step_schema
 from sai.assistant.tools.controls import KEPT_LOCAL
 from sai.assistant.tools.tool import BadArguments, Excerpt
@@ -146,12 +147,15 @@ class Agent:
         return "\n".join([*before, self.window.message.text, *(it.text for it in self.results)])
 
     def _citations(self) -> Iterator[Event]:
-        """Those that the reply names; if it names none, all that it could have drawn on."""
+        """Those that the reply names; if it names none, those that it borrows words from."""
         marks = " ".join(re.findall(r"\[([\d, ]+)\]", self.reply))
         named = set(re.findall(r"\d+", marks))
         numbered = {str(number): it for number, it in enumerate(self._citable, 1)}
+        borrowed = set()
+        if named.isdisjoint(numbered):
+            borrowed = telling_words(self.reply) - telling_words(self.window.message.text)
         for number, excerpt in numbered.items():
-            if number in named or named.isdisjoint(numbered):
+            if number in named or (borrowed and borrowed & telling_words(excerpt.text)):
                 yield Event("citation", excerpt.place, excerpt.name, number=int(number))
 
     def _may_see(self, sources: Iterable[str]) -> bool:

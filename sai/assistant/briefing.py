@@ -38,7 +38,7 @@ class Briefing:
         self.spec = spec
         self.context = context
         self.config = context.config(spec, AgentConfig)
-        path = f"{context.folder}/{self.config.prompt}"
+        self.prompt_path = path = f"{context.folder}/{self.config.prompt}"
         try:
             self.prompt = "\n".join(context.release.files[path].decode("utf-8-sig").splitlines())
         except KeyError:

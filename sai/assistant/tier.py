@@ -29,6 +29,8 @@ class AgentTier:
     def __init__(self, spec: TierSpec, context: Context) -> None:
         self.context = context
         self.briefing = Briefing(spec, context)
+        self.model = context.models.find(self.briefing.config.role)
+        self.prompt_path, self.instructions = self.briefing.prompt_path, self.briefing.prompt
         self.tools = tools_of(context)
         self.person = OWNER if context.skill == SKILL else Person(f"skill:{context.skill}")
 

@@ -18,7 +18,7 @@ RERANK_PASSAGES = 30
 RERANK_CHARACTERS = 8000  # about half a second on one core
 CATCH_UP_PASSAGES = 4 * EMBED_BATCH  # the most that a search embeds before it answers
 LOG_ODDS_RANGE = 20  # the cross-encoder says -10 to 10; the fused score is 0 to 1
-RELEVANT_LOG_ODDS = -2.0
+RELEVANT_LOG_ODDS = -7.0  # unrelated text gets about -11, and a loose paraphrase about -6
 RELEVANT_WORD_SHARE = 0.5
 
 

@@ -18,7 +18,7 @@ def result(bot):
 def test_files_are_written_and_read_and_never_overwritten_unasked(bot):
     bot.say("Write", *(use("create_file", path="a/b.txt", content=it) for it in ("one", "two")))
     assert "exists" in result(bot)
-    events = bot.say("Read", use("read_file", path="a/b.txt"))
+    events = bot.say("Read", use("read_file", path="a/b.txt"), reply("It says one."))
     assert "one" in result(bot) and events.of("citation")[0].text == "lines 1-1 of 1"
 
 
@@ -103,8 +103,10 @@ def test_a_key_is_not_consent_until_brave_is_connected(installed, bot, brave, sa
 def test_passages_come_unasked_and_only_when_relevant(bot):
     bot.ingest("lease.md", "# Lease\n\nThe notice period is 90 days. Thanks.")
     bot.ingest("other.md", "The notice board is in the hall for a period.")
-    assert not bot.say("Thanks!").of("citation")
-    assert not bot.say("Tell me a joke about days at sea").of("citation")
+    for text in ("Thanks!", "Tell me a joke about days at sea"):
+        bot.say(text)
+        assert "Retrieved for you" not in bot.seen
+    assert not bot.say("What is the notice period?", reply("No idea.")).of("citation")
     events = bot.say("How many days is my lease's notice period?", reply("90 days [1]."))
     (citation,) = events.of("citation")
     assert (citation.name, citation.text) == (str(bot.folder / "lease.md"), "lines 1-3")
