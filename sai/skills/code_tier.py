@@ -1,0 +1,71 @@
+"""Tiers of kind `code` and `step`: a function of the skill's `runner.py`."""
+
+import inspect
+import sqlite3
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sai.cascade.llm import unanswered
+from sai.cascade.tier import Answer, Context, Decision, TierSpec
+from sai.errors import Halt, Invalid, SaiError
+from sai.skills import api
+from sai.skills.code import RUNNER, blame, load_runner, printing_aside
+
+PARAMETERS = {"code": ("item", "context"), "step": ("item", "answer", "context")}
+
+
+class CodeTier:
+    """`code` is asked about items that have no answer yet, `step` about those that have one."""
+
+    def __init__(self, spec: TierSpec, context: Context) -> None:
+        self.spec, self.context = spec, context
+        name = str(spec.config.get("function") or spec.tier_id.replace("-", "_"))
+        self.function = getattr(load_runner(context.release, context.folder), name, None)
+        try:
+            if inspect.iscoroutinefunction(self.function):
+                raise TypeError
+            inspect.signature(self.function).bind(*PARAMETERS[spec.kind])  # type: ignore[arg-type]
+        except (TypeError, ValueError):
+            where = context.manifest.where("cascade", context.tiers.index(spec))
+            wanted = f"def {name}({', '.join(PARAMETERS[spec.kind])})"
+            raise Invalid([f"{where}: {RUNNER} has no `{wanted}`. Add it."]) from None
+
+    def answer(self, decisions: Sequence[Decision]) -> list[Answer]:
+        with printing_aside():
+            return [self._guarded(decision) for decision in decisions]
+
+    def _guarded(self, decision: Decision) -> Answer:
+        reach = api.Context(self.spec, self.context, decision)
+        try:
+            answer = self._call(decision, reach)
+        except (Halt, sqlite3.Error):
+            raise
+        except api.Abstain as reason:
+            answer = Answer("abstained", str(reason))
+        except api.AskOwner as reason:
+            answer = Answer("asked", str(reason))
+        except SaiError as error:
+            answer = unanswered(error)
+        except (Exception, SystemExit) as error:
+            answer = Answer("crashed", blame(error, self.context.folder))
+        return replace(answer, cost_usd=answer.cost_usd + reach._cost_usd)
+
+    def _call(self, decision: Decision, reach: api.Context) -> Answer:
+        assert self.function
+        if before := decision.answer:
+            so_far = api.Answer(before.label, api.plain_json(before.output), 1.0, before.reason)
+            given = self.function(decision.item, so_far, reach) or so_far
+        else:
+            given = self.function(decision.item, reach)
+        if given is None:
+            return Answer("abstained", "it gave no answer")
+        if not isinstance(given, api.Answer) or not isinstance(given.label, str | None):
+            raise TypeError(f"{self.function.__name__} must return Answer(label, output) or None")
+        return Answer(
+            "answered",
+            str(given.reason),
+            given.label,
+            float(given.confidence),
+            output=api.plain_json(given.output),
+            effects=(*(before.effects if before else ()), *reach._requested),
+        )

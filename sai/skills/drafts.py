@@ -1,0 +1,110 @@
+"""Drafts: skills under `skills/incoming/` of the overlay, which no release holds."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from sai.errors import SaiError
+from sai.files.schema import did_you_mean
+from sai.home import Home
+from sai.overlay.layers import DRAFTS, public_layer, read_layer
+from sai.policy.rules import policy_path
+from sai.skills.code import RUNNER
+from sai.skills.loader import skill_folders
+from sai.skills.manifest import SKILL_ID, Manifest
+from sai.store.disk import private_folder, write_atomically
+
+TEMPLATES = Path(__file__).parent / "templates"
+WISHED_POLICY, FIRST_FACTS = "policy.yaml", "facts.yaml"
+
+_ONLY_WITH_RUNNER = b" # runner\n"
+_TIER_NEEDS = {"local_llm": ["model.local"]} | {
+    kind: ["model.local", "model.cloud"] for kind in ("cloud_llm", "second_opinion", "agent")
+}
+# Sending mail is never wished for on a skill's behalf.
+_OUTPUT_NEEDS = {"label": "mail.label", "draft": "mail.draft", "post": "chat.post"}
+
+
+@dataclass(frozen=True)
+class Draft:
+    """Read once, so that what is shown, evaluated and promoted is the same bytes."""
+
+    name: str
+    files: dict[str, bytes]
+
+    @property
+    def folder(self) -> str:
+        """Where a release would hold it."""
+        return f"skills/{self.name}"
+
+
+def new_draft(home: Home, name: str, template: str, runner: bool) -> Path:
+    refuse_unfit_name(name)
+    folder = home.overlay / DRAFTS / name
+    if folder.exists():
+        raise SaiError(f"{folder} exists already. Edit that draft, or choose another id.")
+    if (home.overlay / "skills" / name).exists():
+        raise SaiError(f"You have a skill {name} already. Choose another id.")
+    private_folder(home.overlay)
+    folder.mkdir(parents=True)
+    for path, content in read_layer(TEMPLATES / template).items():
+        lines = content.splitlines(keepends=True)
+        kept = b"".join(line for line in lines if runner or not line.endswith(_ONLY_WITH_RUNNER))
+        kept = kept.replace(_ONLY_WITH_RUNNER, b"\n").replace(b"SKILL_ID", name.encode())
+        if runner or path != RUNNER:
+            write_atomically(folder / path, kept)
+    return folder
+
+
+def draft_names(home: Home) -> list[str]:
+    found = (home.overlay / DRAFTS).glob("[!.]*")
+    return sorted(folder.name for folder in found if folder.is_dir())
+
+
+def read_draft(home: Home, name: str) -> Draft:
+    if name not in (names := draft_names(home)):
+        advice = did_you_mean(name, names) if names else f"`sai skill new {name}` writes one."
+        raise SaiError(f"There is no draft '{name}' in {home.overlay / DRAFTS}. {advice}")
+    refuse_unfit_name(name)
+    return Draft(name, read_layer(home.overlay / DRAFTS / name))
+
+
+def refuse_unfit_name(name: str) -> None:
+    if not re.fullmatch(SKILL_ID, name) or name.lower().endswith((".tmp", ".bak", ".orig")):
+        raise SaiError(
+            f"'{name}' cannot name a skill. Use 3 to 80 letters, digits and hyphens, "
+            "such as support-router."
+        )
+    if is_reserved(name):
+        raise SaiError(f"SAI itself uses the name '{name}'. Choose another.")
+
+
+def is_reserved(name: str) -> bool:
+    """A skill under such a name would inherit a shipped policy, or never enter a release."""
+    public, name = public_layer(), name.lower()
+    taken = (*skill_folders(public), DRAFTS, "skills/venv", "skills/node_modules")
+    return f"skills/{name}" in taken or policy_path(name) in public
+
+
+def implied_policy(manifest: Manifest, reads_mail: bool) -> bytes:
+    """What a draft without a `policy.yaml` wishes for: just what its manifest needs."""
+    lines = [
+        f"# What {manifest.identity.workflow_id} may do. What no rule names is denied.",
+        "# The first rule that matches decides: allow, ask or deny.",
+        "version: 1",
+        "rules:",
+    ]
+    for action in dict.fromkeys(_needs(manifest, reads_mail)):
+        lines += [f"  - action: {action}", "    mode: allow"]
+    return "\n".join([*lines, ""]).encode()
+
+
+def _needs(manifest: Manifest, reads_mail: bool) -> Iterator[str]:
+    if reads_mail:
+        yield "mail.read"
+    for tier in manifest.cascade:
+        yield from _TIER_NEEDS.get(tier.kind, ())
+    in_chat = manifest.trigger.kind == "slack_message"
+    needs = _OUTPUT_NEEDS | {"reply": "chat.post" if in_chat else "mail.draft"}
+    yield from (needs[it.side_effect] for it in manifest.outputs if it.side_effect in needs)
