@@ -3,6 +3,10 @@ version: 1
 rules:
   - action: mail.check # `connect` and `doctor` try a mailbox's sign-in
     mode: allow
+  - action: chat.* # only on the channels of config/channels.yaml
+    mode: allow
+  - action: calendar.check
+    mode: allow
   - action: notify.desktop
     mode: allow
   - action: model.* # the checks of `sai connect` and `sai doctor`

@@ -20,6 +20,7 @@ from sai.skills.validation import manifest_notices
 
 # Each takes a release's files and raises `Invalid`. By name, since some stand in higher layers.
 SETTINGS_READERS = [
+    "sai.channels.settings:read_channels",
     "sai.mail.sources:read_sources",
     "sai.llm.registry:read_registry",
     "sai.llm.prices:read_prices",

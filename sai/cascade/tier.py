@@ -25,6 +25,7 @@ Kind = Literal[
     "local_llm",
     "cloud_llm",
     "agent",
+    "commands",  # the parser of what the owner says to SAI
     "second_opinion",
     "human",
     "code",

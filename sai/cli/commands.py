@@ -10,7 +10,7 @@ COMMANDS: Table = {
     "rollback": ("verify:rollback", "Return to the release before."),
     "run": ("run:run", "Handle a skill's new items."),
     "explain": ("explain:explain", "Say why an item got its label."),
-    "undo": ("run:undo", "Take a run's labels back."),
+    "undo": ("undo:undo", "Take a run's labels back."),
     "eval": ("evals:evaluate", "Run the regression suite."),
     "say": ("say:say", "Teach SAI in a sentence."),
     "proposals": ("proposals:proposals", "List what waits for your approval."),

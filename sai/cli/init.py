@@ -6,7 +6,7 @@ import typer
 
 from sai.apply.first_overlay import TAGGER, create_overlay
 from sai.apply.plan import plan_overlay
-from sai.cli.output import Json, Yes, confirm, emit, say, warn
+from sai.cli.output import Json, Yes, confirm, emit, has_terminal, say, warn
 from sai.cli.plans import approve_plan
 from sai.home import Home
 from sai.mail.sources import parse_source, read_sources
@@ -26,6 +26,11 @@ def init(
     """Create the overlay and activate the first release. Your own files are never overwritten."""
     home, out = Home.from_environment(), warn if json else say
     source = parse_source(mailbox) if mailbox is not None else None
+    if has_terminal() and not (yes or json):
+        from sai.cli.wizard import run_wizard
+
+        run_wizard(home, source)
+        return
     confirm(f"Create your overlay in {home.overlay}?", yes)
     create_overlay(home, source)
     out(f"Your overlay is {home.overlay}.")

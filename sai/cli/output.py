@@ -33,6 +33,7 @@ def say(text: object = "") -> None:
 
 
 def warn(text: object) -> None:
+    sys.stdout.flush()  # keeps the order when both go to one file
     print(plain(redact(str(text))), file=sys.stderr)
 
 

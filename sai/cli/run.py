@@ -1,29 +1,17 @@
-"""`sai run` and `sai undo`."""
+"""`sai run`."""
 
-from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from sai.cascade.tier import Decision
-from sai.cli.output import TERMINAL, Json, Yes, counted, emit, progress, say, table, warn
-from sai.errors import SaiError
+from sai.cli.output import Json, Yes, confirm, progress, warn
+from sai.cli.run_report import RunReport
 from sai.home import Home
 from sai.mail.health import withheld_notes
 from sai.policy.budgets import Budget
-from sai.skills import labels
-from sai.skills.decisions import decision_json
-from sai.skills.runner import Summary, run_skill
+from sai.skills.runner import run_skill
 from sai.upkeep.retention import prune_if_due
-
-MAX_LISTED = 20
-_STATES = {
-    "undecided": "left undecided, without a label. `sai review` asks you about them",
-    "deferred": "held up by an outage or a cap. A later run tries again",
-    "set_aside": "set aside as unreadable",
-}
 
 
 def run(
@@ -54,23 +42,20 @@ def run(
 ) -> None:
     """Handle the items that are new in your mailboxes, or those in a file."""
     home, is_backfill = Home.from_environment(), (since, query) != (None, None)
-    if input_file if is_backfill else (half_price or max_usd is not None):
-        raise typer.BadParameter("A backfill takes --since or --query, and no --input.")
-    listed: list[Decision] = []
-    handled = 0
+    if input_file and is_backfill:
+        raise typer.BadParameter("--since and --query search a mailbox, so leave out --input.")
+    if half_price and dry_run and not is_backfill:
+        raise typer.BadParameter("A dry run cannot wait for a batch, so leave out --batch.")
+    budget = Budget("backfill", max_usd, batch=half_price)
+    is_job = is_backfill or half_price or max_usd is not None
+    if is_job and not is_backfill:
+        from sai.overlay.history import active_release
+        from sai.reports.estimate import backfill_estimate
+
+        warn(backfill_estimate(home.db, active_release(home), budget, limit))
+        confirm("Start?", yes)
     with progress("Handled") as show:
-
-        def watch(batch: Sequence[Decision], share: float | None) -> None:
-            nonlocal handled
-            handled += len(batch)
-            show(handled, share)
-            if json:
-                emit(*map(decision_json, batch))
-            listed.extend(batch[: MAX_LISTED - len(listed)])
-            for decision in batch:
-                if decision.problem:
-                    warn(f"Set aside {decision.item.id}: {decision.problem}")
-
+        report = RunReport(show, json)
         if is_backfill:
             from sai.cli.backfill import backfill
             from sai.skills.backfill import select
@@ -79,8 +64,8 @@ def run(
                 home,
                 skill,
                 select(since, query),
-                watch,
-                budget=Budget("backfill", max_usd, batch=half_price),
+                report.watch,
+                budget=budget,
                 limit=limit,
                 dry_run=dry_run,
                 yes=yes,
@@ -88,66 +73,17 @@ def run(
             )
         else:
             summary = run_skill(
-                home, skill, input_file=input_file, dry_run=dry_run, limit=limit, watcher=watch
+                home,
+                skill,
+                input_file=input_file,
+                dry_run=dry_run,
+                limit=limit,
+                watcher=report.watch,
+                budget=budget if is_job else None,
             )
     if not dry_run:
         prune_if_due(home)
     for note in withheld_notes(home.db):
         warn(note)
-    if summary and not json:
-        if listed and (dry_run or input_file):
-            table(["id", "label", "tier", "about"], map(_row, listed))
-        show_summary(summary)
-    for action, state, reason, number in summary.effects if summary else ():
-        if state != "done":
-            advice = " `sai proposals` lists them." if state in ("waiting", "unknown") else ""
-            warn(f"{action}: {number:,} {state}{f' ({reason})' if reason else ''}.{advice}")
-
-
-def _row(decision: Decision) -> list[str]:
-    answer, item = decision.answer, decision.item
-    about = answer.output if answer and answer.output is not None else item.subject or item.text
-    return [item.id[:40], decision.label or "-", answer.tier if answer else "-", str(about)[:60]]
-
-
-def show_summary(summary: Summary) -> None:
-    name = "Dry run" if summary.run is None else f"Run {summary.run}"
-    if summary.relabels:
-        say(f"Took your relabels of {counted(summary.relabels, 'thread')} as verdicts.")
-    if not summary.handled:
-        say(f"{name}: nothing new.")
-        return
-    say(f"{name} handled {counted(summary.handled, 'item')} for ${summary.cost_usd:.4f}.")
-    if summary.tiers:
-        say(f"  {summary.tiers.total():,} settled, by {_tally(summary.tiers)}")
-    if summary.labels:
-        say(f"    {_tally(summary.labels)}")
-    for state, words in _STATES.items():
-        if summary.states[state]:
-            say(f"  {summary.states[state]:,} {words}.")
-    for tier, reason in summary.absent.items():
-        say(f"  {tier}: {reason}")
-    if any(it.action == labels.LABEL and it.state == "done" for it in summary.effects):
-        say(f"`sai explain ID` says why; `sai undo {summary.run}` takes the labels back.")
-
-
-def _tally(counts: Counter[str]) -> str:
-    return ", ".join(f"{name} {count:,}" for name, count in counts.most_common(12))
-
-
-def undo(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="A run's number, or `last`.")],
-    json: Json = False,
-) -> None:
-    """Take back the labels of a run. Those items are not labelled again by themselves."""
-    if run.lower() != "last" and not (run.isdecimal() and len(run) < 19):
-        raise SaiError(f"There is no run '{run}'. Give a run's number, or `last`.")
-    undone = labels.undo(Home.from_environment(), int(run) if run.isdecimal() else None, TERMINAL)
-    if json:
-        emit(vars(undone))
-        return
-    say(f"Took back what run {undone.run} gave {counted(undone.items, 'item')}.")
-    if undone.kept:
-        say(f"Left alone: {counted(undone.kept, 'item')} on which you have given a verdict.")
-    if undone.unconfirmed:
-        say(f"Not confirmed by the mailbox yet: {undone.unconfirmed:,}. See `sai status`.")
+    if summary:
+        report.finish(summary, list_items=dry_run or input_file is not None)

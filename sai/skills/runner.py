@@ -5,21 +5,16 @@ at any point loses nothing and repeats nothing.
 """
 
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
-from typing import NamedTuple
 
 from sai.cascade.cascade import Cascade
 from sai.cascade.tier import Decision
 from sai.errors import Halt, SaiError
 from sai.home import Home
 from sai.mail.mailbox import Mailbox
-from sai.mail.retention import drop_expired
-from sai.mail.sources import read_sources
 from sai.overlay.history import active_release
 from sai.policy.budgets import Budget
 from sai.policy.effects import Effect
@@ -28,11 +23,11 @@ from sai.skills import decisions
 from sai.skills.intake import inboxes
 from sai.skills.known_labels import note_labels
 from sai.skills.loader import Skill, load_skill
+from sai.skills.open_items import OpenItems
 from sai.skills.outputs import effects_of
 from sai.skills.relabels import Relabels
+from sai.skills.run_record import Summary, effect_counts, recorded
 from sai.skills.threads import Threads
-from sai.store.asks import expire_asks
-from sai.store.items import load_item, stored_items
 from sai.store.verdicts import verdict_on
 
 SMALLEST_BATCH, LARGEST_BATCH = 8, 512
@@ -43,41 +38,6 @@ Watcher = Callable[[Sequence[Decision], float | None], None]
 """Hears of each batch once it is stored, and of the share of the work that is done."""
 
 
-class EffectCount(NamedTuple):
-    action: str
-    state: str
-    reason: str | None
-    number: int
-
-
-@dataclass
-class Summary:
-    run: int | None
-    """None for a dry run."""
-    states: Counter[str] = field(default_factory=Counter)
-    tiers: Counter[str] = field(default_factory=Counter)
-    labels: Counter[str] = field(default_factory=Counter)
-    effects: list[EffectCount] = field(default_factory=list)
-    absent: dict[str, str] = field(default_factory=dict)
-    """Why a tier took no part, by tier."""
-    cost_usd: float = 0.0
-    relabels: int = 0
-    """Threads that the owner has relabelled in the mailbox."""
-
-    @property
-    def handled(self) -> int:
-        return self.states.total()
-
-    def count(self, decision: Decision) -> None:
-        self.states[decision.state] += 1
-        self.cost_usd += decision.cost_usd
-        self.absent |= {it.tier: it.reason for it in decision.steps if it.status == "absent"}
-        if decision.answer:
-            self.tiers[decision.answer.tier] += 1
-        if decision.label:
-            self.labels[decision.label] += 1
-
-
 def run_skill(
     home: Home,
     name: str,
@@ -86,11 +46,14 @@ def run_skill(
     dry_run: bool = False,
     limit: int | None = None,
     watcher: Watcher | None = None,
+    budget: Budget | None = None,
 ) -> Summary:
     """Handle what is new, then try again what is still open."""
     skill = load_skill(active_release(home), name)
     mailboxes = inboxes(home, skill, input_file)
-    with start_run(home, skill, dry_run=dry_run, limit=limit, watcher=watcher) as run:
+    with start_run(
+        home, skill, budget=budget, dry_run=dry_run, limit=limit, watcher=watcher
+    ) as run:
         failures = []
         for mailbox_name, mailbox in mailboxes.items():
             try:
@@ -102,6 +65,11 @@ def run_skill(
         if not (dry_run and input_file):
             for mailbox_name in mailboxes:
                 run.retry(mailbox_name)
+        if not (dry_run or failures) and skill.bounds.outputs.keys() & {"draft", "reply"}:
+            from sai.skills.draft_outcomes import follow_drafts
+
+            for mailbox_name in mailboxes:
+                follow_drafts(run.gate, mailbox_name)
         if failures:
             raise failures[0]
     return run.summary
@@ -123,7 +91,7 @@ def start_run(
     busy = f"{skill.id} is already running. That run will handle what is new."
     with (
         nullcontext() if dry_run else lock.wait() if wait else lock.or_refuse(busy),
-        nullcontext(None) if dry_run else _recorded(home, skill) as run_id,
+        nullcontext(None) if dry_run else recorded(home, skill) as run_id,
     ):
         gate = skill.recording_gate(home) if dry_run else skill.gate(home, run_id)
         run = Run(skill, gate, budget or Budget(), limit, watcher)
@@ -135,35 +103,6 @@ def start_run(
                 run.finish(quietly=True)
             raise
         run.finish()
-
-
-@contextmanager
-def _recorded(home: Home, skill: Skill) -> Iterator[int]:
-    db = home.db
-    with db.transaction():
-        db.execute(
-            "UPDATE runs SET state = 'failed', error = 'interrupted' "
-            "WHERE skill = ? AND state = 'running'",
-            (skill.id,),
-        )
-        expire_asks(db)
-        for name, source in read_sources(skill.release.files).items():
-            if not source.learn:
-                drop_expired(db, name)
-        run_id = db.insert(
-            "runs",
-            skill=skill.id,
-            release=skill.release.digest,
-            state="running",
-            started_at=time.time(),
-        )
-    finish = "UPDATE runs SET state = ?, error = ?, finished_at = ? WHERE id = ?"
-    try:
-        yield run_id
-    except SaiError as error:
-        db.execute(finish, ("failed", str(error), time.time(), run_id))
-        raise
-    db.execute(finish, ("done", None, time.time(), run_id))
 
 
 class Run:
@@ -190,10 +129,6 @@ class Run:
     def is_dry(self) -> bool:
         return self.gate.run is None
 
-    @property
-    def is_full(self) -> bool:
-        return self.limit is not None and self.summary.handled >= self.limit
-
     def read(self, name: str, mailbox: Mailbox, *, everything: bool = False) -> None:
         """Handle what is new in a mailbox. Its cursor moves only past what is stored."""
         place = (self.skill.id, name)
@@ -217,42 +152,17 @@ class Run:
                     )
 
     def retry(self, mailbox: str) -> None:
-        """Try again what an outage or a cap held up, and what an earlier release left open."""
-        digest = self.skill.release.digest
-        # Two ranges in place of `!=`, so that an idle run reads no row.
-        for state, compare in (
-            ("deferred", "="),
-            *((s, c) for s in ("deferred", "undecided") for c in "<>"),
-        ):
-            for batch in self._open_items(mailbox, state, compare, digest):
-                done = self.handle(batch)
-                if self.is_full:
-                    return
-                if compare == "=" and all(decision.state == "deferred" for decision in done):
-                    break  # still down, or still capped
-
-    def _open_items(
-        self, mailbox: str, state: str, compare: str, digest: str
-    ) -> Iterator[list[Decision]]:
-        """Newest first."""
-        rows = self.db.all(
-            "SELECT item FROM decisions AS d CROSS JOIN items ON id = item "
-            f"WHERE skill = ? AND state = ? AND release {compare} ? AND run != ? AND mailbox = ? "
-            "AND NOT EXISTS (SELECT 1 FROM verdicts WHERE item = d.item AND skill = d.skill) "
-            "ORDER BY item DESC",
-            (self.skill.id, state, digest, self.gate.run or 0, mailbox),
-        )
-        position = 0
-        while position < len(rows):
-            ids = [row["item"] for row in rows[position : position + self._batch]]
-            position += len(ids)
-            stored = stored_items(self.db, f"id IN ({', '.join('?' * len(ids))})", *ids)
-            if batch := [
-                Decision(item, mailbox, it.key)
-                for it in stored
-                if (item := load_item(self.db, it.id))
-            ]:
-                yield batch
+        """Try again what an earlier release left open, and what an outage or a cap held up."""
+        open_items = OpenItems(self.gate, mailbox)
+        for batch in open_items.batches(open_items.of_other_releases(), lambda: self._batch):
+            if len(self.handle(batch)) < len(batch):
+                return
+        if self.is_dry:
+            return
+        open_items.mark_tried()
+        for batch in open_items.batches(open_items.deferred(), lambda: self._batch):
+            if all(decision.state == "deferred" for decision in self.handle(batch)):
+                return  # still down, still capped, or at the limit
 
     def handle(self, new: Sequence[Decision], progress: float | None = None) -> Sequence[Decision]:
         """Decide and store as many as the limit allows, and return those."""
@@ -296,8 +206,4 @@ class Run:
         except SaiError:
             if not quietly:
                 raise
-        rows = self.db.all(
-            "SELECT action, state, reason, count(*) FROM effects WHERE run = ? GROUP BY 1, 2, 3",
-            (self.gate.run,),
-        )
-        self.summary.effects = [EffectCount(*row) for row in rows]
+        self.summary.effects = effect_counts(self.db, self.gate.run)

@@ -31,6 +31,11 @@ def record_verdict(
             "UPDATE asks SET state = 'answered' WHERE item = ? AND skill = ? AND +state = 'open'",
             key,
         )
+        db.execute(  # no tier need try again
+            "UPDATE decisions SET state = 'undecided' "
+            "WHERE item = ? AND skill = ? AND +state = 'deferred'",
+            key,
+        )
         return db.insert(
             "verdicts",
             skill=skill,

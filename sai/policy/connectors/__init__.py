@@ -6,5 +6,7 @@ CONNECTORS = {
     "tool.write": "sai.assistant.connector:ToolConnector",
     "mail.draft": "sai.policy.connectors.replies:DraftConnector",
     "mail.send": "sai.policy.connectors.replies:SendConnector",
+    "chat.post": "sai.channels.posting:chat_connector",
+    "owner.tell": "sai.policy.connectors.owner:OwnerConnector",
     "mail.label": "sai.policy.connectors.labels:LabelConnector",
 }

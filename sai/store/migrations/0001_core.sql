@@ -53,6 +53,14 @@ CREATE TABLE cursors (
     PRIMARY KEY (skill, mailbox)
 ) WITHOUT ROWID;
 
+-- The release that has had its try at all of a mailbox's undecided items.
+CREATE TABLE retries (
+    skill TEXT NOT NULL,
+    mailbox TEXT NOT NULL,
+    release TEXT NOT NULL,
+    PRIMARY KEY (skill, mailbox)
+) WITHOUT ROWID;
+
 CREATE TABLE items (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     mailbox TEXT NOT NULL,
@@ -89,7 +97,7 @@ CREATE TABLE decisions (
     at REAL NOT NULL,
     PRIMARY KEY (item, skill)
 );
-CREATE INDEX decisions_by_state ON decisions (skill, state, release, item);
+CREATE INDEX decisions_by_state ON decisions (skill, state);
 CREATE INDEX decisions_by_run ON decisions (run);
 
 -- Only people make these. The newest one for an item counts.

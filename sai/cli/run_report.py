@@ -1,0 +1,83 @@
+"""What a run prints, as it goes and at its end."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from sai.cascade.tier import Decision
+from sai.cli.output import counted, emit, say, table, warn
+from sai.skills.decisions import decision_json
+from sai.skills.labels import LABEL
+from sai.skills.run_record import Summary
+
+MAX_LISTED = 20
+_STATES = {
+    "undecided": "left undecided, without a label",
+    "deferred": "held up by an outage or a cap; a later run tries again",
+    "set_aside": "set aside as unreadable",
+}
+
+
+class RunReport:
+    def __init__(self, show_progress: Callable[[int, float | None], None], json: bool) -> None:
+        self.show_progress = show_progress
+        self.json = json
+        self.handled = 0
+        self.first: list[Decision] = []
+        self.asks = False
+
+    def watch(self, batch: Sequence[Decision], share: float | None) -> None:
+        self.handled += len(batch)
+        self.show_progress(self.handled, share)
+        self.first += batch[: MAX_LISTED - len(self.first)]
+        self.asks = self.asks or any(decision.has("asked") for decision in batch)
+        if self.json:
+            emit(*map(decision_json, batch))
+        for decision in batch:
+            if decision.problem:
+                warn(f"Set aside {decision.item.id}: {decision.problem}")
+
+    def finish(self, summary: Summary, *, list_items: bool) -> None:
+        if not self.json:
+            answer = self.first[0].answer if self.handled == 1 else None
+            if answer and isinstance(answer.output, str):
+                say(f"{answer.output}\n")  # a digest, say
+            elif self.first and list_items:
+                table(["id", "label", "tier", "about"], map(_row, self.first))
+            show_summary(summary)
+            if self.asks and summary.run:
+                say("`sai review` asks you about what is undecided.")
+        for action, state, reason, number in summary.effects:
+            if state != "done":
+                advice = " `sai proposals` lists them." if state in ("waiting", "unknown") else ""
+                warn(f"{action}: {number:,} {state}{f' ({reason})' if reason else ''}.{advice}")
+
+
+def _row(decision: Decision) -> list[str]:
+    answer, item = decision.answer, decision.item
+    about = answer.output if answer and answer.output is not None else item.subject or item.text
+    return [item.id[:40], decision.label or "-", answer.tier if answer else "-", str(about)[:60]]
+
+
+def show_summary(summary: Summary) -> None:
+    name = "Dry run" if summary.run is None else f"Run {summary.run}"
+    if summary.relabels:
+        say(f"Took your relabels of {counted(summary.relabels, 'thread')} as verdicts.")
+    if not summary.handled:
+        say(f"{name}: nothing new.")
+        return
+    say(f"{name} handled {counted(summary.handled, 'item')} for ${summary.cost_usd:.4f}.")
+    if summary.tiers:
+        say(f"  {summary.tiers.total():,} settled, by {_tally(summary.tiers)}")
+    if summary.labels:
+        say(f"    {_tally(summary.labels)}")
+    for state, words in _STATES.items():
+        if summary.states[state]:
+            say(f"  {summary.states[state]:,} {words}.")
+    for tier, reason in summary.absent.items():
+        say(f"  {tier}: {reason}")
+    if any(it.action == LABEL and it.state == "done" for it in summary.effects):
+        say(f"`sai explain ID` says why; `sai undo {summary.run}` takes the labels back.")
+
+
+def _tally(counts: Counter[str]) -> str:
+    return ", ".join(f"{name} {count:,}" for name, count in counts.most_common(12))

@@ -1,0 +1,28 @@
+"""`sai undo`."""
+
+from typing import Annotated
+
+import typer
+
+from sai.cli.output import TERMINAL, Json, counted, emit, say
+from sai.errors import SaiError
+from sai.home import Home
+from sai.skills import labels
+
+
+def undo(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A run's number, or `last`.")],
+    json: Json = False,
+) -> None:
+    """Take back the labels of a run. Those items are not labelled again by themselves."""
+    if run.lower() != "last" and not (run.isdecimal() and len(run) < 19):
+        raise SaiError(f"There is no run '{run}'. Give a run's number, or `last`.")
+    undone = labels.undo(Home.from_environment(), int(run) if run.isdecimal() else None, TERMINAL)
+    if json:
+        emit(vars(undone))
+        return
+    say(f"Took back what run {undone.run} gave {counted(undone.items, 'item')}.")
+    if undone.kept:
+        say(f"Left alone: {counted(undone.kept, 'item')} on which you have given a verdict.")
+    if undone.unconfirmed:
+        say(f"Not confirmed by the mailbox yet: {undone.unconfirmed:,}. See `sai status`.")

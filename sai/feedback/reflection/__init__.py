@@ -1,0 +1,1 @@
+"""Rewriting a prompt from its failures, with the `gepa` library."""
