@@ -24,6 +24,9 @@ LEAST_FREE_BYTES = 200_000_000
 
 CONNECTIONS = [
     "sai.policy.models_checks:checks",
+    "sai.policy.calendar_check:checks",
+    "sai.channels.slack.checks:checks",
+    "sai.assistant.tools.web:checks",
 ]
 """Each takes the home and the release, and yields a name and a probe for what is connected."""
 

@@ -98,7 +98,7 @@ class LocalMailbox:
         except OSError as error:
             raise SaiError(
                 f"Cannot read {error.filename}: {error.strerror}. "
-                "Name an mbox file, a Maildir, an .eml file or a folder of them."
+                "Check the path, and that you may read it."
             ) from None
         total, done = sum(file.size for _, file in due) or 1, 0
         batch: dict[str, tuple[bytes, str]] = {}

@@ -106,7 +106,10 @@ def _record(home: Home, job: Job, error: str | None) -> None:
         elif failures >= FAILURES_BEFORE_ALERT or (
             job.cron and next_firing(job.cron, now) - now > LONGEST_SILENCE_SECONDS
         ):
-            repair = f"`sai doctor` checks the connections; the log is {job.log(home)}."
+            repair = (
+                f"See `sai doctor` and {job.log(home)}; "
+                f"`sai schedule job {job.command}` tries again now."
+            )
             raise_alert(db, job.alert, f"The job `sai {job.command}` is failing: {error}", repair)
     if untold(db, DESKTOP):
         from sai.schedule.desktop import show_notices

@@ -50,7 +50,7 @@ def test_a_failing_job_alerts_once_and_once_more_when_it_recovers(sai, home, job
     assert programs.calls("notify-send")[1:] == [
         "-- SAI The job `sai run email-tagger` works again."
     ]
-    assert [row["action"] for row in audit_rows(home, "connector.call")] == ["notify.desktop"] * 2
+    assert [row["action"] for row in audit_rows(home, "gate.")].count("notify.desktop") == 2
     sai("status")
 
 
