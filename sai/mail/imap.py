@@ -81,6 +81,7 @@ class ImapMailbox:
 
     def filed(self, limit: int) -> Iterator[Page]:
         """A message without a keyword is labelled by the folder that the owner moved it to."""
+        self.records.claim(self.session.address.account)
         with self.session as folder:
             found = []
             for name, label in self._folders().items():

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from sai.errors import SaiError
-from sai.files.schema import AnyCase, Strict
+from sai.files.schema import AnyCase, Strict, Version
 from sai.files.yaml_file import read_yaml
 from sai.home import Home
 from sai.mail.imap_address import ImapAddress
@@ -52,7 +52,7 @@ class Source(Strict):
         if kind == "imap":
             ImapAddress.parse(text)
         elif kind == "file" and not text.startswith(("/", "~")):
-            raise ValueError("write the whole path of the file, starting with / or ~")
+            raise ValueError("write gmail, imaps://user@host/FOLDER or a path starting with / or ~")
         return GMAIL if kind == "gmail" else text
 
     @property
@@ -94,7 +94,7 @@ class Source(Strict):
 
 
 class _File(Strict):
-    version: Literal[1] = 1
+    version: Version = "1"
     mailboxes: dict[Name, Source] = Field(default_factory=dict)
 
     @field_validator("mailboxes")

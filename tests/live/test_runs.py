@@ -6,7 +6,10 @@ import webbrowser
 
 import pytest
 
+from sai.apply.activate import activate
+from sai.apply.plan import Change, plan_change
 from sai.mail.mailbox import DAY
+from sai.schedule import supervise
 from sai.skills import backfill
 from tests.fakes.models import registry
 from tests.live.accounts import mail
@@ -61,14 +64,14 @@ def test_a_long_backfill_takes_new_mail_on_the_way(account, run, monkeypatch):
 
 
 @rest
-def test_the_preview_prices_a_connected_cloud_model(account, run, sai, write, model_server):
-    write("config/llm_registry.yaml", registry(cascade_cloud="anthropic"))
-    sai("apply", "--yes")
+def test_the_preview_prices_a_connected_cloud_model(account, run, home, model_server):
+    content = registry(cascade_cloud="anthropic")
+    change = Change({"config/llm_registry.yaml": content.encode()})
+    activate(home, plan_change(home, change, evaluate=False), by="test", reason="connect")
     account.deliver(mail(), age=60 * DAY)
-    calls = len(model_server.requests)
     shown = run("--since", "1y", "--dry-run", "--max-usd", "3").out
     assert "it costs about $" in shown and "stops spending at $3" in shown
-    assert len(model_server.requests) == calls
+    assert not model_server.requests
 
 
 @rest
@@ -95,6 +98,18 @@ def test_an_expired_sign_in_fails_with_its_cause_and_repair(
     google.sign_in(home, account.source.transport)
     run()
     assert account.labels(id) == {"L1/Finance"}
+
+
+@rest
+def test_an_expired_sign_in_alerts_once_in_scheduled_runs(run, sai, google, home, monkeypatch):
+    monkeypatch.setenv("PATH", "")  # no desktop to notify
+    monkeypatch.setattr(supervise, "FAILURES_BEFORE_ALERT", 1)
+    home.db.insert("jobs", command="run email-tagger", cron="*/15 * * * *", installed_at=0)
+    google.revoke_all()
+    for _ in range(2):
+        sai("schedule", "job", "run", "email-tagger", code=1)
+    [(notice,)] = home.db.all("SELECT text FROM notices")
+    assert "invalid_grant" in notice and "`sai connect gmail`" in notice
 
 
 @both

@@ -2,6 +2,7 @@
 
 import json
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 
 import httplib2
@@ -34,18 +35,22 @@ class OutOfQuota(Unavailable):
         )
 
 
+@cache
+def _client(at_google: bool) -> httpx2.Client:
+    """One for all roles, which saves a TLS handshake each. An emulator is reached by no proxy."""
+    return httpx2.Client(timeout=TIMEOUT_SECONDS, trust_env=at_google)
+
+
 class SingleShot:
     """Stands in for `httplib2.Http`, which silently repeats a POST when the connection drops."""
-
-    def __init__(self) -> None:
-        at_google = google_url("").startswith("https:")
-        self.client = httpx2.Client(timeout=TIMEOUT_SECONDS, trust_env=at_google)
 
     def request(
         self, uri: str, method: str = "GET", body: Any = None, headers: Any = None, **_: Any
     ) -> tuple[Any, bytes]:
         try:
-            reply = self.client.request(method, uri, content=body, headers=headers)
+            reply = _client(uri.startswith("https:")).request(
+                method, uri, content=body, headers=headers
+            )
         except httpx2.RequestError as error:
             raise Unreachable(
                 f"Google cannot be reached ({type(error).__name__}). Check the network; "
