@@ -76,11 +76,12 @@ def read_status(home: Home) -> Status:
     status.problems += job_problems(home)
     status.notes += withheld_notes(db)
     status.problems += form_problems(db)
-    status.problems += [f"{alert.message} {alert.repair}" for alert in open_alerts(db)]
+    alerts = open_alerts(db)
+    status.problems += [f"{alert.message} {alert.repair}" for alert in alerts]
     status.problems += [
         f"The last run of {skill.skill} failed: {skill.last_error}"
         for skill in status.skills
-        if skill.last_error
+        if skill.last_error and not any(skill.last_error in alert.message for alert in alerts)
     ]
     if unknown := db.value(effects, ("unknown",)):
         status.problems.append(

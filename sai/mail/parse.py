@@ -3,6 +3,7 @@
 import codecs
 import csv
 import re
+from contextlib import suppress
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 
@@ -14,7 +15,8 @@ from sai.mail.parse_mime import (
     Unreadable,
     body_text,
     decode_words,
-    split_message,
+    fields_of,
+    parse,
 )
 from sai.mail.parse_sender import addresses, read_sender, uncommented
 
@@ -49,16 +51,16 @@ def read_message(key: str, raw: bytes) -> Arrival:
     text, problem = "", None
     try:
         if len(raw) > MAX_MESSAGE_BYTES:
-            fields, _ = split_message(tidy(raw[:MAX_HEADER_BYTES]))
             raise Unreadable(f"it is larger than {MAX_MESSAGE_BYTES // 1_000_000} MB")
-        fields, body = split_message(tidy(raw))
-        if not fields:
-            raise Unreadable("it has no mail headers" if body.strip() else "it is empty")
-        text = body_text(fields, body)[:MAX_TEXT_CHARS]
-    except Unreadable as error:
-        problem = str(error)
+        message = parse(tidy(raw))
+        if not (fields := fields_of(message)):
+            raise Unreadable("it has no mail headers" if tidy(raw) else "it is empty")
+        text = body_text(message)[:MAX_TEXT_CHARS]
     except Exception as error:  # No message may stop a run, whatever it trips in a library.
-        problem = f"its MIME structure is damaged ({type(error).__name__})"
+        damaged = f"its MIME structure is damaged ({type(error).__name__})"
+        problem = str(error) if isinstance(error, Unreadable) else damaged
+        with suppress(Exception):
+            fields = fields_of(parse(tidy(raw[:MAX_HEADER_BYTES]), headers_only=True))
     return Arrival(key, _item(key, fields, text), _gmail_labels(fields), problem)
 
 

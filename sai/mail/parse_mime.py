@@ -1,19 +1,21 @@
-"""From a message's bytes to its header fields and its text.
+"""From a message's bytes to its header fields and its text, by the standard library's parser.
 
-The standard library reads parameters and transfer encodings. Fields and parts are cut out here,
-because its parser walks every line of every attachment and gives up at the first damaged field.
+It runs with the plain `compat32` policy: the modern one is five times slower, and raises on
+fields that real mail is full of.
 """
 
-import binascii
 import codecs
 import re
-from collections.abc import Iterator
+from email.errors import HeaderParseError
+from email.header import decode_header
 from email.message import Message
-from itertools import islice
+from email.parser import BytesParser
+from typing import Any
 
 from sai.errors import SaiError
 
 MAX_HEADER_BYTES = 1_000_000
+MAX_LINES = 1_500_000
 MAX_DEPTH = 30
 MAX_PARTS = 2_000
 MAX_PART_BYTES = 4_000_000
@@ -27,11 +29,12 @@ Fields = dict[str, list[str]]
 FIELD_START = re.compile(rb"[!-9;-~]{1,200}[ \t]*:")
 ENCODED_WORD = r"=\?([^?\s]{1,60})\?([bBqQ])\?([^?]*)\?="
 
-_FIELD = re.compile(r"^([!-9;-~]{1,200})[ \t]*:(.*)", re.MULTILINE)
-_ENCODED_WORD = re.compile(ENCODED_WORD)
+_ENCODED_RUN = re.compile(rf"{ENCODED_WORD}(?:\s*{ENCODED_WORD})*")
+_SPACE_BEFORE_COLON = re.compile(rb"(?m)^([!-9;-~]+)[ \t]+:")
+_NO_FIELD = re.compile(rb"\n(?![!-9;-~]+:|[ \t]).*")
 _UNSTORABLE = re.compile("[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 # Mail programs write these names and mean a larger character set.
-_SUPERSETS = {
+_MEANT = {
     "iso8859-1": "cp1252",
     "iso8859-9": "cp1254",
     "gb2312": "gb18030",
@@ -42,7 +45,6 @@ _SUPERSETS = {
     "iso2022_jp": "iso2022_jp_ext",
     "tis-620": "cp874",
 }
-_ALIASES = {"windows-874": "cp874", "windows-31j": "cp932", "iso-8859-8-i": "iso-8859-8"}
 _SAYS_NOTHING = {"ascii", "idna", "punycode", "unicode-escape", "raw-unicode-escape"}
 
 
@@ -50,89 +52,82 @@ class Unreadable(SaiError):
     """Why a message is set aside."""
 
 
-def split_message(raw: bytes) -> tuple[Fields, bytes]:
-    """The fields and the body of a message or part whose lines end in LF."""
-    if not FIELD_START.match(raw) and not raw.startswith(b"From "):
-        return {}, raw.removeprefix(b"\n")
-    head, _, body = raw.partition(b"\n\n")
+class _Part(Message):
+    """Stops the parser at the limits, before it has done the work."""
+
+    depth = 0
+
+    def __init__(self, policy: Any) -> None:
+        super().__init__(policy)
+        self.family: list[_Part] = []
+
+    def attach(self, payload: Any) -> None:
+        payload.depth, payload.family = self.depth + 1, self.family
+        self.family.append(payload)
+        if payload.depth > MAX_DEPTH:
+            raise Unreadable(f"its parts are nested more than {MAX_DEPTH} deep")
+        if len(self.family) > MAX_PARTS:
+            raise Unreadable(f"it has more than {MAX_PARTS:,} parts")
+        super().attach(payload)
+
+    def set_raw(self, name: str, value: str) -> None:
+        is_mime = name.lower().startswith("content-")  # their parameters take quadratic time
+        super().set_raw(name, value[:MAX_PARAMETER_CHARS] if is_mime else value)
+
+
+def parse(raw: bytes, *, headers_only: bool = False) -> Message:
+    """`raw` has LF line ends."""
+    head, blank, body = raw.partition(b"\n\n")
     if len(head) > MAX_HEADER_BYTES:
         raise Unreadable(f"its headers are longer than {MAX_HEADER_BYTES:,} bytes")
-    unfolded = head.replace(b"\n ", b" ").replace(b"\n\t", b"\t")
-    if unfolded.isascii():
-        text = unfolded.decode()
-    else:
-        declared = re.search(rb'(?im)^content-type:.{0,200}charset="?([\w-]+)', unfolded)
-        charset = declared[1].decode() if declared else ""
-        text = "\n".join(_undeclared(line, charset) for line in unfolded.split(b"\n"))
+    if not headers_only and len(body) > MAX_LINES and body.count(b"\n") > MAX_LINES:
+        raise Unreadable(f"it has more than {MAX_LINES:,} lines")
+    if body and _NO_FIELD.search(b"\n" + head):  # the parser would take the rest for the body
+        head = _NO_FIELD.sub(b"", b"\n" + _SPACE_BEFORE_COLON.sub(rb"\1:", head))[1:]
+    return BytesParser(_Part).parsebytes(head if headers_only else head + blank + body)
+
+
+def fields_of(message: Message) -> Fields:
     fields: Fields = {}
-    for name, value in _FIELD.findall(storable(text)):
-        fields.setdefault(name.lower(), []).append(value.strip())
-    if not body:  # Some scripts forget the blank line before the text.
-        end = re.search(rb"\n(?![ \t]|" + FIELD_START.pattern + b")", head)
-        body = head[end.end() :] if end else b""
-    return fields, body
+    for name, value in message.raw_items():
+        if not value.isascii():
+            content = value.encode("ascii", "surrogateescape")
+            is_utf8 = content.decode(errors="ignore").encode() == content  # RFC 6532
+            value = _decode(content, "utf-8" if is_utf8 else message.get_content_charset(""))
+        fields.setdefault(name.lower(), []).append(storable(value.replace("\n", "")).strip())
+    return fields
 
 
-def body_text(fields: Fields, body: bytes) -> str:
+def body_text(message: Message) -> str:
     """What a mail program would show: every inline text part, and one of each alternative."""
-    parts_left, html_left = MAX_PARTS, MAX_HTML_PARTS
+    html_left = MAX_HTML_PARTS
 
-    def read(fields: Fields, body: bytes, depth: int, default: str = "text/plain") -> str:
-        nonlocal parts_left, html_left
-        parts_left -= 1
-        if depth > MAX_DEPTH:
-            raise Unreadable(f"its parts are nested more than {MAX_DEPTH} deep")
-        if parts_left < 0:
-            raise Unreadable(f"it has more than {MAX_PARTS:,} parts")
-        part = _describe(fields, default)
+    def read(part: Message) -> str:
+        nonlocal html_left
         kind = part.get_content_type()
-        if depth and part.get_content_disposition() == "attachment":
+        if part is not message and part.get_content_disposition() == "attachment":
             return ""
-        if kind in ("message/rfc822", "message/global"):
-            return read(*split_message(body), depth + 1)
-        if kind.startswith("multipart/"):
-            pieces = islice(_cut(body, part.get_boundary("")), MAX_PARTS)
-            children = [split_message(piece) for piece in pieces]
-            default = "message/rfc822" if kind == "multipart/digest" else "text/plain"
-            if kind == "multipart/alternative":
-                children.sort(key=lambda child: not _is_plain(child[0]))
-            texts = filter(None, (read(*child, depth + 1, default) for child in children))
-            return next(texts, "") if kind == "multipart/alternative" else "\n\n".join(texts)
+        if part.is_multipart():
+            children: Any = part.get_payload()
+            if kind != "multipart/alternative":
+                return "\n\n".join(filter(None, map(read, children)))
+            plain_first = sorted(children, key=lambda it: it.get_content_type() != "text/plain")
+            return next(filter(None, map(read, plain_first)), "")
         html_left -= kind == "text/html"
-        if kind == "text/html" and html_left < 0:
-            return ""
-        if kind.startswith("text/") and (not depth or kind in ("text/plain", "text/html")):
-            return _text(part, body[:MAX_PART_BYTES])
+        # A multipart whose boundary never occurs is left as one piece of text.
+        is_text = part is message and kind.startswith(("text/", "multipart/"))
+        if is_text or kind == "text/plain" or (kind == "text/html" and html_left >= 0):
+            return _text(part)
         return ""
 
-    return read(fields, body, 0)
+    return read(message)
 
 
 def decode_words(value: str) -> str:
     """A field's value with its RFC 2047 words decoded, on one line."""
     if "=?" not in value:
         return value
-    runs: list[tuple[str | None, bytearray]] = []
-    position = 0
-    for word in _ENCODED_WORD.finditer(value):
-        if (between := value[position : word.start()]).strip():
-            runs.append((None, bytearray(between.encode())))
-        position = word.end()
-        charset, payload = word[1].partition("*")[0].lower(), word[3].encode()
-        try:
-            if word[2] in "qQ":
-                content = binascii.a2b_qp(payload, header=True)
-            else:
-                content = binascii.a2b_base64(payload + b"==")
-        except binascii.Error:
-            charset, content = "utf-8", word[0].encode()
-        # Senders cut a character in two between words.
-        if runs and runs[-1][0] == charset:
-            runs[-1][1].extend(content)
-        else:
-            runs.append((charset, bytearray(content)))
-    text = "".join(_decode(bytes(content), charset or "utf-8") for charset, content in runs)
-    return " ".join(storable(text + value[position:]).splitlines()).strip()
+    return " ".join(storable(_ENCODED_RUN.sub(_decode_run, value)).splitlines()).strip()
 
 
 def storable(text: str) -> str:
@@ -140,45 +135,19 @@ def storable(text: str) -> str:
     return _UNSTORABLE.sub("", text)
 
 
-def _describe(fields: Fields, default: str) -> Message:
-    part = Message()
-    part.set_default_type(default)
-    for name in ("content-type", "content-transfer-encoding", "content-disposition"):
-        if name in fields:
-            part[name] = fields[name][0][:MAX_PARAMETER_CHARS]
-    return part
+def _decode_run(run: re.Match[str]) -> str:
+    try:
+        words = decode_header(run[0])
+    except HeaderParseError:
+        return run[0]
+    return "".join(
+        _decode(content, (charset or "").partition("*")[0]) for content, charset in words
+    )
 
 
-def _is_plain(fields: Fields) -> bool:
-    return _describe(fields, "text/plain").get_content_type() == "text/plain"
-
-
-def _cut(body: bytes, boundary: str) -> Iterator[bytes]:
-    """The parts between the boundaries; the whole body if the boundary never occurs."""
-    body = b"\n" + body
-    start = None
-    mark = b"\n--" + boundary.encode(errors="replace")
-    position = body.find(mark) if boundary else -1
-    while position >= 0:
-        end = body.find(b"\n", position + len(mark))
-        end = len(body) if end < 0 else end
-        rest = body[position + len(mark) : end].rstrip()
-        if rest in (b"", b"--"):
-            if start is not None:
-                yield body[start:position]
-            if rest:
-                return
-            start = end + 1
-        position = body.find(mark, end)
-    yield body[start or 0 :]
-
-
-def _text(part: Message, body: bytes) -> str:
-    if part.get("content-transfer-encoding", "").lower() in ("base64", "quoted-printable"):
-        part.set_payload(body.decode("ascii", "surrogateescape"))
-        decoded = part.get_payload(decode=True)
-        body = decoded if isinstance(decoded, bytes) else body
-    text = _decode(body, part.get_content_charset("")).removeprefix("\ufeff")
+def _text(part: Message) -> str:
+    content: Any = part.get_payload(decode=True)
+    text = _decode(content[:MAX_PART_BYTES], part.get_content_charset("")).removeprefix("\ufeff")
     if part.get_content_subtype() == "html":
         from sai.mail.html import visible_text
 
@@ -187,17 +156,14 @@ def _text(part: Message, body: bytes) -> str:
 
 
 def _decode(content: bytes, charset: str) -> str:
+    """Mail that names no usable character set is UTF-8 if it can be, and else Western."""
     try:
-        codec = codecs.lookup(_ALIASES.get(charset, charset.removeprefix("x-"))).name
+        codec = codecs.lookup(charset.removeprefix("x-").replace("windows-874", "cp874")).name
         if codec not in _SAYS_NOTHING:
-            return content.decode(_SUPERSETS.get(codec, codec), "replace")
+            return content.decode(_MEANT.get(codec, codec), "replace")
     except (LookupError, ValueError):
         pass
-    return _undeclared(content)
-
-
-def _undeclared(content: bytes, hint: str = "") -> str:
     try:
         return content.decode()
     except UnicodeDecodeError:
-        return _decode(content, hint) if hint else content.decode("cp1252", "replace")
+        return content.decode("cp1252", "replace")
