@@ -1,0 +1,13 @@
+# Not built or tested by this project's CI, which has no Docker engine. See docs/self-hosting.md.
+FROM python:3.13-slim
+
+COPY . /src
+RUN pip install --no-cache-dir -c /src/constraints.txt /src && rm -r /src
+
+RUN useradd --create-home sai
+USER sai
+WORKDIR /home/sai
+VOLUME /home/sai
+
+ENTRYPOINT ["sai"]
+CMD ["--help"]
