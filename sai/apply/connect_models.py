@@ -40,11 +40,11 @@ SUGGESTED = {
 _SENT = {
     "cascade": "the sender, recipients, subject and text of each item that cheaper tiers leave "
     "open, a few similar cases that you confirmed, and your eval cases, starting now",
-    "agent": "your chat messages, with the memory, documents and mail that an answer draws on",
+    "agent": "your chat messages and memory; documents and mail only if its policy allows it",
     "vision": "images that you send to the assistant",
     "judge": "drafts and answers to be judged, with the item that they reply to",
     "reflection": "the cases that a prompt gets wrong, with your reasons",
-    "embedding": "all documents and memories that are indexed",
+    "embedding": "your documents and searches in them, once the assistant's policy allows it",
 }
 
 

@@ -32,8 +32,8 @@ class LlmTier:
         self.context = context
         self.config = config = context.config(spec, LlmConfig)
         self.role, self.model = config.resolve(context, ROLES.get(spec.kind, "cascade_cloud"))
-        self.prompt_path, instructions = read_instructions(spec, context)
-        instructions += config.shown_facts(context)
+        self.prompt_path, self.instructions = read_instructions(spec, context)
+        instructions = self.instructions + config.shown_facts(context)
         schema = read_schema(spec, context)
         self.classifies = schema is None
         self.task = (

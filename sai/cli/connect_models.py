@@ -15,9 +15,10 @@ from sai.errors import SaiError
 from sai.files.schema import explain
 from sai.home import Home
 from sai.llm.prices import Price
-from sai.llm.registry import SERVICES, Model, ProviderName
+from sai.llm.registry import SERVICES, Model, ProviderName, read_registry
 from sai.overlay.history import active_release
 from sai.policy.models_checks import check_model
+from sai.policy.models_health import drop_stale_alerts
 from sai.secrets import runtime_env, setting
 
 Name = Annotated[str | None, typer.Option("--model", help="The model; by default SAI's choice.")]
@@ -63,6 +64,7 @@ def _connect(provider: ProviderName) -> Callable[..., None]:
         if not plan.changes_nothing:
             approve_plan(home, plan, yes=yes, reason=f"connect {provider}", accept=accept)
         connection.keep_for_scheduled_jobs()
+        drop_stale_alerts(home.db, read_registry(plan.candidate.files))
         say(f"Connected as {', '.join(connection.roles)}.")
 
     return connect
@@ -79,6 +81,7 @@ def _disconnect(provider: ProviderName) -> Callable[..., None]:
         plan = plan_change(home, change, evaluate=False)
         approve_plan(home, plan, yes=yes, reason=f"disconnect {provider}")
         connecting.forget_connection(list(gone.values()))
+        drop_stale_alerts(home.db, read_registry(plan.candidate.files))
 
     return disconnect
 

@@ -4,7 +4,9 @@ from typing import Any
 
 from sai.cli.output import Json, emit, say, table
 from sai.cli.reporting import Csv, Days, bar, one_format, write_csv
+from sai.feedback.outcomes import job_rows, outcome_rows
 from sai.home import Home
+from sai.reports.cost import period_start
 from sai.reports.metrics import metrics_report
 
 TITLES = {
@@ -12,6 +14,8 @@ TITLES = {
     "tiers": "Who settled the items",
     "models": "Model calls",
     "releases": "Evals by release, newest first",
+    "jobs": "Jobs",
+    "outcomes": "What you made of them",
 }
 SHARES = ("share", "pass_rate")
 
@@ -19,7 +23,9 @@ SHARES = ("share", "pass_rate")
 def metrics(days: Days = 7, json: Json = False, csv: Csv = False) -> None:
     """Report the share settled per tier, latency, failures and the eval pass rate per release."""
     one_format(json, csv)
-    report = metrics_report(Home.from_environment(), days)
+    home, began = Home.from_environment(), period_start(days)[1]
+    report = metrics_report(home, days)
+    report |= {"jobs": job_rows(home.db, began), "outcomes": outcome_rows(home.db, began)}
     if json:
         emit(report)
     elif csv:

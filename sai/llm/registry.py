@@ -1,5 +1,6 @@
 """`config/llm_registry.yaml`: which model plays each role, and where it runs."""
 
+import difflib
 import ipaddress
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from sai.files.yaml_file import read_yaml
 from sai.secrets import setting
 
 REGISTRY = "config/llm_registry.yaml"
+ROLES = ("cascade_local", "cascade_cloud", "agent", "vision", "judge", "reflection", "embedding")
 THINKING_TOKENS = 1024
 
 ProviderName = Literal["ollama", "anthropic", "openai"]
@@ -108,6 +110,15 @@ class Model(Strict):
 class Registry(Strict):
     version: Version = "1"
     roles: dict[Lower, Model] = Field(default={})
+
+    @field_validator("roles")
+    @classmethod
+    def _none_is_misspelt(cls, roles: dict[str, Model]) -> dict[str, Model]:
+        """A skill may have a role of its own, but one this close to SAI's is a slip."""
+        for role in roles.keys() - ROLES:
+            if meant := difflib.get_close_matches(role, ROLES, n=1, cutoff=0.85):
+                raise ValueError(f"nothing uses the role '{role}'. Did you mean {meant[0]}?")
+        return roles
 
     def inline(self, provider: str, model: str) -> Model | None:
         """A model that a manifest names, on the owner's connection to that provider."""

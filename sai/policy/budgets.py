@@ -8,13 +8,13 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
-from sai.errors import Unavailable
+from sai.errors import Invalid, Unavailable
 from sai.files.schema import Lower, Strict, Version
-from sai.files.yaml_file import read_yaml
+from sai.files.yaml_file import parse_yaml
 from sai.llm.prices import Dollars
 from sai.llm.protocol import Usage
 from sai.policy.alerts import clear_alert, open_alerts, raise_alert
-from sai.policy.rules import KeepLocal
+from sai.policy.rules import KeepLocal, policy_path
 from sai.store.database import Database
 
 BUDGETS = "config/budgets.yaml"
@@ -39,7 +39,13 @@ class Caps(Strict):
 
 
 def read_caps(files: Mapping[str, bytes]) -> Caps:
-    return read_yaml(BUDGETS, files.get(BUDGETS, b""), Caps)
+    file = parse_yaml(BUDGETS, files.get(BUDGETS, b""))
+    caps = file.validate(Caps)
+    for skill in caps.skills:  # a misspelt name would leave that skill on the usual cap
+        if policy_path(skill) not in map(str.lower, files):
+            where = file.where("skills", skill)
+            raise Invalid([f"{where}: no skill '{skill}' has a policy file. Check its name."])
+    return caps
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from sai.policy.budgets import Budget
 from sai.policy.effects import Effect
 from sai.policy.gate import Gate
 from sai.policy.models import Call, Models
+from sai.policy.models_health import drop_stale_alerts
 
 _SCHEMA = {
     "type": "object",
@@ -25,7 +26,9 @@ _PROMPT = Prompt("Reply with JSON only.", (_QUESTION,), _SCHEMA, 30, accept={"ty
 
 def checks(home: Home, release: Release) -> Iterator[tuple[str, Callable[[], str]]]:
     """For `sai doctor`: each connected model once."""
-    roles = {model: role for role, model in reversed(read_registry(release.files).roles.items())}
+    registry = read_registry(release.files)
+    drop_stale_alerts(home.db, registry)
+    roles = {model: role for role, model in reversed(registry.roles.items())}
     for model, role in reversed(roles.items()):
         yield model.name, partial(check_model, home, release, role)
 

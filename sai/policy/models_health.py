@@ -3,8 +3,9 @@
 import time
 
 from sai.llm.protocol import BadAnswer, Outage
-from sai.llm.registry import Model
-from sai.policy.alerts import clear_alert, raise_alert
+from sai.llm.registry import Model, Registry
+from sai.policy.alerts import clear_alert, open_alerts, raise_alert
+from sai.policy.budgets import today
 from sai.store.database import Database
 
 BAD_ANSWERS_TO_ALERT = 3
@@ -69,3 +70,14 @@ class Health:
             (key, time.time()),
         )
         return self.strikes(key)
+
+
+def drop_stale_alerts(db: Database, registry: Registry) -> None:
+    """Those that no later call would clear: of a model that is gone, or a cap of a past period."""
+    names = {model.name for model in registry.roles.values()}
+    for alert in open_alerts(db):
+        kind, _, rest = alert.key.partition(":")
+        if (kind == "model" and rest.rpartition(":")[0] not in names) or (
+            kind == "cap" and not (names and today().startswith(rest.split(":")[-2]))
+        ):
+            clear_alert(db, alert.key)

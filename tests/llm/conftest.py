@@ -1,39 +1,48 @@
 import pytest
 
-from tests.fakes.models import FakeModels
+from sai.llm.registry import REGISTRY
+from sai.overlay.layers import public_layer
+from tests.fakes.models import FakeModels, registry
 from tests.samples import jsonl
 
-
-@pytest.fixture
-def local(sai, model_server):
-    """An installation with a local model, which has not been asked anything since."""
-    sai("init", "--yes")
-    sai("connect", "ollama", "--yes", "--model", "small")
-    model_server.requests.clear()
-    return model_server
+SONNET = {"provider": "anthropic", "model": "claude-sonnet-5-6"}
 
 
-@pytest.fixture
-def connect_cloud(sai, monkeypatch, model_server):
-    """Connects a cloud model on a server of its own."""
-    with FakeModels() as server:
-
-        def connect():
-            monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
-            sai("connect", "anthropic", "--yes")
-            server.requests.clear()
-            model_server.requests.clear()
-            return server
-
-        yield connect
+@pytest.fixture(autouse=True)
+def only_the_tagger(monkeypatch):
+    """The other skills' evals would take most of these tests' time."""
+    files = {
+        path: content
+        for path, content in public_layer().items()
+        if not path.startswith("skills/") or path.startswith("skills/email-tagger/")
+    }
+    monkeypatch.setattr("sai.apply.plan.public_layer", lambda: files)
 
 
 @pytest.fixture
-def cloud(sai, home, connect_cloud):
-    """Name it after `local` to have both."""
-    if not home.database_path.exists():
+def servers(request, sai, write, monkeypatch, model_server):
+    """An installation with the models that the test names, not asked anything since."""
+    roles = {"cascade_local": "ollama"} if "local" in request.fixturenames else {}
+    if "cloud" in request.fixturenames:
+        roles |= {"cascade_cloud": "anthropic", "agent": SONNET}
+    with FakeModels() as cloud_server:
+        if "cloud" in request.fixturenames:
+            monkeypatch.setenv("ANTHROPIC_BASE_URL", cloud_server.url)
+        write(REGISTRY, registry(**roles))
         sai("init", "--yes")
-    return connect_cloud()
+        model_server.requests.clear()
+        cloud_server.requests.clear()
+        yield model_server, cloud_server
+
+
+@pytest.fixture
+def local(servers):
+    return servers[0]
+
+
+@pytest.fixture
+def cloud(servers):
+    return servers[1]
 
 
 @pytest.fixture

@@ -90,7 +90,7 @@ def test_no_order_of_calls_and_kills_passes_a_cap(home):
 
 
 def test_each_cap_is_enforced_and_names_its_setting(home):
-    book = ledger(home.db, daily_usd=0.15, monthly_usd=0.2)
+    book = ledger(home.db, daily_usd=0.15, monthly_usd=0.22)
     with time_machine.travel("2027-03-10 12:00"):
         with pytest.raises(OverBudget, match="cost_cap_per_call_usd"):
             spend(book, 0.09)
@@ -101,8 +101,8 @@ def test_each_cap_is_enforced_and_names_its_setting(home):
         with pytest.raises(OverBudget, match="daily_usd"):
             spend(book, 0.02)
     with time_machine.travel("2027-03-12 12:00"):
-        spend(book, 0.06)
-        for job in (book, ledger(home.db, Budget("eval"), monthly_usd=0.2)):
+        spend(book, 0.075)
+        for job in (book, ledger(home.db, Budget("eval"), monthly_usd=0.22)):
             with pytest.raises(OverBudget, match="monthly_usd"):
                 spend(job, 0.01)
         spend(book, 0)  # a local model goes on
@@ -161,6 +161,18 @@ def test_a_cloud_model_without_a_price_is_refused(sai, write, local):
     write(REGISTRY, registry(cascade_cloud={"provider": "openai", "model": "unheard-of"}))
     assert "without a price" in sai("apply", "--yes", code=1).err
     assert not local.requests
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "words"),
+    [
+        (BUDGETS, "skills: {email-taggr: 0.1}", "email-taggr"),
+        (REGISTRY, registry(cascade_lokal="ollama"), "Did you mean cascade_local"),
+    ],
+)
+def test_a_misspelt_name_is_not_passed_over(sai, write, path, text, words):
+    write(path, text)
+    assert words in sai("init", "--yes", code=1).err
 
 
 def test_cloud_calls_overlap(cloud, tag):
@@ -259,3 +271,10 @@ def test_a_batch_that_was_never_confirmed_is_told_and_stays_counted(home, cloud,
         assert [it.text for it in backfill(batch=False)] == ["Item 0", "Item 1", "Item 2"]
     assert any("unknown" in notice.text for notice in untold(home.db, "test"))
     assert len(home.db.all("SELECT * FROM holds")) == 3
+
+
+def test_a_backfill_shows_its_estimate_and_a_later_run_collects_the_batch(sai, cloud, tag):
+    assert "per 1,000" in sai("run", "email-tagger", "--batch", "--input", __file__, code=1).err
+    assert [row["state"] for row in tag(3, "--batch", "--yes")] == ["deferred"] * 3
+    assert [row["tier"] for row in tag()] == ["cloud_llm"] * 3
+    assert [request.batched for request in cloud.requests] == [True] * 3

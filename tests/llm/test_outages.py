@@ -87,3 +87,12 @@ def test_a_key_that_cannot_be_read_is_an_outage_that_says_so(home, cloud, tag, m
     monkeypatch.setenv("ANTHROPIC_API_KEY", "keychain://sai/gone")
     assert states(tag(3)) == ["deferred"] * 3
     assert "keychain://sai/gone" in open_alerts(home.db)[0].message
+
+
+def test_disconnecting_a_dead_model_ends_its_alert_and_frees_its_items(sai, home, local, tag):
+    local.down = True
+    tag(2)
+    sai("status", code=1)
+    sai("disconnect", "ollama", "--yes")
+    sai("status")
+    assert states(tag()) == ["undecided"] * 2

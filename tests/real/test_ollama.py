@@ -1,51 +1,24 @@
 """Mail through a real Ollama and a real tiny model. It proves the protocols, never accuracy."""
 
 import json
-import os
-import socket
-import subprocess
-import time
-from pathlib import Path
 
 import pytest
 
 from sai.llm.protocol import Message, Prompt, TooLong
 from sai.llm.registry import REGISTRY, Model
 from sai.policy.models_line import open_provider
+from tests.real.ollama_server import running_ollama
 from tests.samples import RULES, audit_rows, message
 
 pytestmark = pytest.mark.real
 
-SERVERS = Path(os.environ.get("SAI_TEST_SERVERS") or Path(__file__).parents[2] / ".servers")
 PATHS = {"ollama": "", "anthropic": "", "openai": "/v1"}
 
 
 @pytest.fixture(scope="module")
 def url():
-    folder = SERVERS.resolve() / "ollama"
-    assert (folder / "ready").exists(), "run scripts/servers/ollama.sh first"
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = free.getsockname()
-    environment = {
-        "PATH": os.environ["PATH"],
-        "HOME": str(folder),
-        "OLLAMA_HOST": "{}:{}".format(*address),
-        "OLLAMA_MODELS": str(folder / "models"),
-        "OLLAMA_NO_CLOUD": "1",
-    }
-    command = [folder / "env/bin/ollama", "serve"]
-    with subprocess.Popen(
-        command, env=environment, stderr=subprocess.DEVNULL, stdout=subprocess.DEVNULL
-    ) as server:
-        try:
-            while server.poll() is None:
-                with socket.socket() as probe:
-                    if probe.connect_ex(address) == 0:
-                        break
-                time.sleep(0.1)
-            yield f"http://{environment['OLLAMA_HOST']}"
-        finally:
-            server.terminate()
+    with running_ollama() as address:
+        yield address
 
 
 def settings(url, provider):
