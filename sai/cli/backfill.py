@@ -6,7 +6,8 @@ from sai.mail.mailbox import DAY, Selection
 from sai.policy.budgets import Budget
 from sai.reports.estimate import backfill_estimate
 from sai.skills.backfill import preview, run_backfill
-from sai.skills.runner import Summary, Watcher
+from sai.skills.run_record import Summary
+from sai.skills.runner import Watcher
 
 
 def backfill(

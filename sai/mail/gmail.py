@@ -12,7 +12,8 @@ from sai.mail.google.http import Rejected
 from sai.mail.google.tokens import READER, load_token
 from sai.mail.label_names import fold, gmail_problem
 from sai.mail.mailbox import DAY, Arrival, Selection
-from sai.mail.parse import read_message
+from sai.mail.parse import MAX_FIELD_CHARS, read_message
+from sai.mail.parse_mime import storable
 from sai.mail.records import Records
 
 SKIPPED = frozenset({"SENT", "DRAFT", "SPAM", "TRASH", "CHAT"})
@@ -91,6 +92,28 @@ def arrived_at(message: Mapping[str, Any]) -> float:
 
 def from_raw(message: Mapping[str, Any]) -> Arrival:
     return read_message(message["id"], base64.urlsafe_b64decode(message.get("raw", "") + "=="))
+
+
+def from_fields(message: Mapping[str, Any]) -> Arrival:
+    """MCP without the raw message gives no headers, so the sender stays unverified."""
+    plain = message.get("plaintextBody", "")
+    kind, body = ("plain", plain) if plain.strip() else ("html", message.get("htmlBody", ""))
+    raw = f"Content-Type: text/{kind}; charset=utf-8\n\n{body}".encode(errors="replace")
+    arrival = read_message(message["id"], raw)
+    sender = message.get("sender", "")
+    names = {
+        n["emailAddress"]: n.get("displayName") for n in message.get("addressDisplayNames", ())
+    }
+    recipients = [*message.get("toRecipients", ()), *message.get("ccRecipients", ())]
+    item = replace(
+        arrival.item,
+        subject=storable(message.get("subject", "")[:MAX_FIELD_CHARS]),
+        sender=storable(sender.lower()),
+        sender_name=storable(names.get(sender) or ""),
+        recipients=tuple(storable(address.lower()) for address in recipients),
+        headers={},
+    )
+    return replace(arrival, item=item)
 
 
 def placed(arrival: Arrival, message: Mapping[str, Any], labels: Labels) -> Arrival:

@@ -28,16 +28,14 @@ from sai.mail.mailbox import (
     Sighting,
     Unseen,
 )
-from sai.mail.parse import MAX_FIELD_CHARS, read_message
-from sai.mail.parse_mime import storable
 from sai.mail.records import Records, chunks
 from sai.mail.retry import Passing, Unreachable
 
 PAGE_SIZE = 25
 OVERLAP_SECONDS = 3_600
 """Search lags behind delivery, so each poll reaches back into the one before."""
-BULK_UNITS = 2_500
-"""Backfills and learning stop here each day. The other half of the quota is for new mail."""
+BULK_UNITS = 2_000
+"""Backfills and learning stop here each day. The rest of the 5,000 is for new mail."""
 MAX_SWEPT_MESSAGES = 300
 """Recently tagged mail that is too old for the sweep's search is looked up singly."""
 MAX_FILED = 800
@@ -208,7 +206,7 @@ class McpMailbox:
                 message = self._get(key, "FULL_CONTENT")
             except Rejected as error:
                 return gmail.unread(key, error)
-            arrival = _from_fields(message)
+            arrival = gmail.from_fields(message)
         return gmail.placed(arrival, message, self.labels) if gmail.is_received(message) else None
 
     def _get(self, key: str, format: str) -> Message:
@@ -236,25 +234,3 @@ def _is_new(message: Message, at: Cursor) -> bool:
 def _keys(messages: list[Message]) -> list[str]:
     received = filter(gmail.is_received, messages)
     return [key for _, key in sorted((gmail.arrived_at(m), m["id"]) for m in received)]
-
-
-def _from_fields(message: Message) -> Arrival:
-    """Without the raw message there are no headers, so the sender stays unverified."""
-    plain = message.get("plaintextBody", "")
-    kind, body = ("plain", plain) if plain.strip() else ("html", message.get("htmlBody", ""))
-    raw = f"Content-Type: text/{kind}; charset=utf-8\n\n{body}".encode(errors="replace")
-    arrival = read_message(message["id"], raw)
-    sender = message.get("sender", "")
-    names = {
-        n["emailAddress"]: n.get("displayName") for n in message.get("addressDisplayNames", ())
-    }
-    recipients = [*message.get("toRecipients", ()), *message.get("ccRecipients", ())]
-    item = replace(
-        arrival.item,
-        subject=storable(message.get("subject", "")[:MAX_FIELD_CHARS]),
-        sender=storable(sender.lower()),
-        sender_name=storable(names.get(sender) or ""),
-        recipients=tuple(storable(address.lower()) for address in recipients),
-        headers={},
-    )
-    return replace(arrival, item=item)

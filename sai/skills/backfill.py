@@ -15,7 +15,8 @@ from sai.policy.budgets import Budget
 from sai.policy.effects import Effect
 from sai.skills import decisions
 from sai.skills.loader import Skill, load_skill
-from sai.skills.runner import Run, Summary, Watcher, start_run
+from sai.skills.run_record import Summary
+from sai.skills.runner import Run, Watcher, start_run
 
 MAX_QUERY_CHARS = 2_000
 SECONDS_BETWEEN_POLLS = 900
