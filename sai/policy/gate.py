@@ -33,7 +33,8 @@ class Gate:
         self.home = home
         self.release = release
         self.skill = skill
-        self.bounds = bounds or Bounds()
+        # SAI itself has no manifest. It posts only to the owner's own channels.
+        self.bounds = bounds or Bounds(outputs={"post": False} if skill == "sai" else {})
         self.run = run
         self.policy = read_policy(release, skill)
         self._connectors: dict[tuple[str, str], Connector] = {}
