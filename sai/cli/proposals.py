@@ -8,6 +8,7 @@ from sai.cli.output import TERMINAL, Json, emit, say
 from sai.cli.plans import Accept
 from sai.feedback import approval
 from sai.feedback.proposal_store import get_proposal, latest_proposals, open_proposals
+from sai.feedback.suggestions import suggest
 from sai.feedback.waiting_effects import effect_json, effect_number, effect_text
 from sai.home import Home
 from sai.overlay.history import current_activation
@@ -25,6 +26,7 @@ def proposals(
     """Show what waits for your approval, each with its diff and its eval result."""
     home = _home()
     if ref is None:
+        suggest(home)  # relabels in the mailbox may call for one
         changes = latest_proposals(home, HISTORY) if history else open_proposals(home)
         effects = outbox.needing_the_owner(home.db)
     elif number := effect_number(ref):

@@ -7,7 +7,6 @@ from dataclasses import asdict
 from sai.apply.activate import Blocked, Stale, activate, refuse_if_blocked
 from sai.apply.plan import Plan
 from sai.errors import SaiError
-from sai.evals.datasets import append_case
 from sai.feedback import proposal_store
 from sai.feedback.proposal_store import get_proposal, require_open
 from sai.feedback.proposals import ATTEMPTS, Draft, describe, plan_draft, stored_draft
@@ -18,6 +17,7 @@ from sai.overlay.history import active_release, current_activation
 from sai.policy import outbox
 from sai.policy.gate import Gate
 from sai.skills.loader import load_skill
+from sai.store.cases import append_case
 from sai.store.items import store_item
 from sai.store.verdicts import record_verdict
 

@@ -132,11 +132,14 @@ def close_topic(home: Home, skill: str, topic: str, by: str) -> None:
 
 
 def expire(home: Home) -> None:
-    overdue = ("state = 'open' AND expires_at <= ?", time.time())
-    if _select(home, *overdue):
+    """Close what has waited too long, and what follows from a verdict that no longer stands."""
+    stands = "EXISTS (SELECT 1 FROM verdicts WHERE id = verdict AND NOT superseded)"
+    where = f"state = 'open' AND (expires_at <= ? OR verdict IS NOT NULL AND NOT {stands})"
+    now = time.time()
+    if _select(home, where, now):
         with home.db.transaction():
-            for proposal in _select(home, *overdue):
-                close(home, proposal.id, "expired", "sai")
+            for it in _select(home, where, now):
+                close(home, it.id, "expired" if it.expires_at <= now else "superseded", "sai")
 
 
 def _select(home: Home, where: str, *values: object) -> list[Proposal]:

@@ -51,6 +51,8 @@ class Draft:
     offers: Mapping[str, Offer] = field(default_factory=dict)
     item: int | None = None
     """The stored item that it quotes, so that purging the item removes it."""
+    verdict: int | None = None
+    """The verdict that it follows from. A later one supersedes the proposal too."""
 
 
 def stage(home: Home, release: Release, draft: Draft, amends: int | None = None) -> Proposal:
@@ -71,6 +73,7 @@ def stage(home: Home, release: Release, draft: Draft, amends: int | None = None)
             author=draft.author,
             topic=topic,
             item=draft.item,
+            verdict=draft.verdict,
             state="open",
             draft=json.dumps(_to_json(draft)),
             shown=json.dumps(asdict(shown)),
@@ -80,7 +83,7 @@ def stage(home: Home, release: Release, draft: Draft, amends: int | None = None)
         _store_contents(home, number, release, draft)
         home.audit.record(
             "proposal.staged",
-            plan.after and plan.after.release,
+            plan.after.release if plan.after else None,
             proposal=number,
             skill=draft.skill,
             by=draft.author,
@@ -224,4 +227,5 @@ def stored_draft(home: Home, proposal: int) -> tuple[dict[str, bytes], Draft]:
         row["topic"],
         {k: Offer(words, RuleEdit.from_json(it)) for k, (words, it) in stored["offers"].items()},
         row["item"],
+        row["verdict"],
     )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from sai.cascade.tier import Decision
 from sai.home import Home
+from sai.policy.budgets import Budget
 from sai.skills.loader import Skill
 from sai.store.items import load_item
 
@@ -55,5 +56,5 @@ def effect_on_recent(home: Home, before: Skill, after: Skill) -> str:
 def _labels(
     home: Home, skill: Skill, kinds: Sequence[str], decisions: Sequence[Decision]
 ) -> list[str | None]:
-    skill.cascade(skill.recording_gate(home), "eval", kinds).decide(decisions)
+    skill.cascade(skill.recording_gate(home), Budget("eval"), kinds).decide(decisions)
     return [decision.label for decision in decisions]

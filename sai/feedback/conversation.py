@@ -1,0 +1,257 @@
+"""The one conversation with the owner, for `sai say`, Slack, Signal and the web page.
+
+Every text gets a reply. A refusal is a reply too; only a broken guarantee is raised.
+"""
+
+import time
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from typing import get_args
+
+from sai.errors import Halt, SaiError
+from sai.feedback import approval, asks, reports, verdicts
+from sai.feedback.commands import MAX_COMMAND_CHARACTERS, Command, Topic, from_slack, parse_all
+from sai.feedback.lessons import correct
+from sai.feedback.naming import MAX_CHOICES, choose_skill, describe, find_messages, label_of
+from sai.feedback.proposal_store import open_proposals
+from sai.feedback.proposals import take_offer
+from sai.feedback.replies import Choice, Offered, Reply, recall, remember
+from sai.feedback.rule_proposals import propose_removal, propose_rule
+from sai.feedback.suggestions import suggest
+from sai.feedback.understanding import guess_command
+from sai.home import Home
+from sai.overlay.history import active_release, current_activation, rollback
+from sai.policy import outbox
+from sai.skills import labels
+from sai.skills.explanations import explanations
+from sai.skills.loader import Skill, load_skills
+from sai.store.items import StoredItem
+
+MAX_LISTED = 10
+
+
+class Conversation:
+    """Make it only for the owner. `by` names the channel in the audit log."""
+
+    def __init__(
+        self,
+        home: Home,
+        by: str,
+        name: str = "",
+        topics: Collection[Topic] = get_args(Topic),
+    ) -> None:
+        """`name` tells a channel's threads apart, so that a bare "2" means the right thing."""
+        self.home, self.by, self.name, self.topics = home, by, f"{by} {name}", topics
+
+    def say(self, text: str, about: Offered | None = None) -> Reply:
+        """`about` is what the text answers; by default, what this conversation last offered."""
+        current_activation(self.home)
+        offered = recall(self.home.db, self.name) if about is None else about
+        unanswered = [it for it in offered.questions if asks.is_open(self.home.db, it)]
+        offered = replace(offered, questions=unanswered if len(offered.questions) == 1 else [])
+        text = text.encode(errors="replace").decode()
+        if commands := parse_all(text):
+            reply = _joined([self._refusing(self._do, it, offered) for it in commands])
+        else:
+            reply = self._refusing(self._free_text, text, offered)
+        if reply.offered:
+            remember(self.home.db, self.name, reply.offered)
+        return reply
+
+    @staticmethod
+    def _refusing(work: Callable[..., Reply], *arguments: object) -> Reply:
+        try:
+            return work(*arguments)
+        except Halt:
+            raise
+        except SaiError as error:
+            return Reply(str(error))
+
+    def _do(self, command: Command, offered: Offered) -> Reply:
+        if command.name == "pick":
+            command = _picked(command, offered)
+        if command.name in ("approve", "reject", "narrow", "retire") and not command.target:
+            if len(offered.approvals) != 1:
+                raise SaiError(f"Say which one, as in `{command.name} 3`. `proposals` lists them.")
+            command = command._replace(target=offered.approvals[0])
+        topic, act = _COMMANDS[command.name]
+        self._require(topic)
+        return act(self, command)
+
+    def _require(self, topic: Topic | None) -> None:
+        if topic and topic not in self.topics:
+            raise SaiError(
+                f"This channel is not for {topic}; its topics are {', '.join(self.topics)}. "
+                "Use another, or add the topic in config/channels.yaml."
+            )
+
+    def _free_text(self, text: str, offered: Offered) -> Reply:
+        if len(text) > MAX_COMMAND_CHARACTERS:
+            raise SaiError(f"That is over {MAX_COMMAND_CHARACTERS:,} characters. Say it in fewer.")
+        text = from_slack(text).strip()
+        if offered.questions and len(text.split()) <= 3:
+            return self._do(Command("answer", f"q{offered.questions[0]}", text), offered)
+        command = guess_command(self.home, active_release(self.home), text)
+        if command is None:
+            return Reply(f"I did not understand that. This is what I can do:\n{reports.HELP}")
+        if command.name == "correct":  # a verdict is ground truth, so only the owner gives it
+            self._require("corrections")
+            return self._ask_which(command, find_messages(self.home.db, command.target))
+        return self._do(command, Offered())
+
+    def add_rule(self, command: Command) -> Reply:
+        if not command.bucket:
+            raise SaiError(
+                "A rule needs a sender and a bucket: `add rule: example.com → L1/Finance`."
+            )
+        release = active_release(self.home)
+        _, target, bucket, note = command
+        return Reply(proposals=[propose_rule(self.home, release, target, bucket, "say", note)])
+
+    def remove_rule(self, command: Command) -> Reply:
+        release = active_release(self.home)
+        return Reply(proposals=[propose_removal(self.home, release, command.target, "say")])
+
+    def correct(self, command: Command) -> Reply:
+        try:
+            items = find_messages(self.home.db, command.target)
+        except SaiError:  # in "this should be fine", the bucket is the better thing to point at
+            choose_skill(self._skills_for(None), command.bucket)
+            raise
+        if len(items) > 1:
+            return self._ask_which(command, items)
+        skill, bucket = choose_skill(self._skills_for(items[0]), command.bucket)
+        said, lesson = correct(self.home, skill, items[0], bucket, self.by, command.note)
+        return Reply(said, proposals=[*filter(None, [lesson]), *suggest(self.home)])
+
+    def why(self, command: Command) -> Reply:
+        if not command.target:
+            raise SaiError("Name the message, as in `why billing@example.com`.")
+        items = find_messages(self.home.db, command.target)
+        if len(items) > 1:
+            return self._ask_which(command, items)
+        found = explanations(self.home.db, items[0])
+        return Reply("\n".join(it.as_text() for it in found) or "No skill has handled that.")
+
+    def answer(self, command: Command) -> Reply:
+        ids = [int(word.strip("qQ,")) for word in command.target.split()]
+        said = asks.answer(self.home, dict.fromkeys(ids, command.bucket), self.by)
+        return Reply(said, proposals=suggest(self.home))
+
+    def review(self, command: Command) -> Reply:
+        found = asks.questions(self.home)
+        return Reply("" if found else "No question waits for you.", questions=found)
+
+    def proposals(self, command: Command) -> Reply:
+        suggest(self.home)
+        changes = open_proposals(self.home)[-MAX_LISTED:]
+        effects = outbox.needing_the_owner(self.home.db, MAX_LISTED)
+        nothing = "" if changes or effects else "Nothing waits for your approval."
+        return Reply(nothing, proposals=changes, effects=effects)
+
+    def approve(self, command: Command) -> Reply:
+        accepted = [it for it in command.note.replace(",", " ").split() if it != "--accept"]
+        return Reply(approval.approve(self.home, command.target, self.by, accepted))
+
+    def reject(self, command: Command) -> Reply:
+        return Reply(approval.reject(self.home, command.target, self.by))
+
+    def amend(self, command: Command) -> Reply:
+        return Reply(proposals=[take_offer(self.home, command.target, command.name)])
+
+    def undo(self, command: Command) -> Reply:
+        """The last thing that the owner did: verdicts, or else an approval."""
+        active = current_activation(self.home)
+        since = max(verdicts.last_act_at(self.home.db), time.time() - verdicts.UNDO_SECONDS)
+        if not (active.reason.startswith("proposal ") and active.at > since):
+            self._require("corrections")
+            return Reply(verdicts.take_back(self.home, self.by))
+        self._require("approvals")
+        release, notes = rollback(self.home, self.by)
+        said = f"I took back {active.reason}. Release {release.digest[:12]} is active again."
+        return Reply(" ".join([said, *notes]))
+
+    def undo_run(self, command: Command) -> Reply:
+        undone = labels.undo(self.home, int(command.target) if command.target else None, self.by)
+        return Reply(f"I took back the labels of run {undone.run}: {undone.items:,} in all.")
+
+    def _ask_which(self, command: Command, items: Sequence[StoredItem]) -> Reply:
+        question = "Which one do you mean?"
+        if command.bucket:
+            skill, bucket = choose_skill(self._skills_for(items[0]), command.bucket)
+            question = f"Which one should be {label_of(skill, bucket)}?"
+        choices = [
+            Choice(self._listed(item), command._replace(target=verdicts.case_id(item.id)))
+            for item in items[:MAX_CHOICES]
+        ]
+        more = " For an older one, add words of its subject." * (len(items) > MAX_CHOICES)
+        return Reply(f"{question} Answer with its number.{more}", choices)
+
+    def _listed(self, item: StoredItem) -> str:
+        at = time.localtime(item.received_at) if item.received_at else None
+        now = [
+            (it.verdict.label if it.verdict else it.label) or "no label"
+            for it in explanations(self.home.db, item)
+        ]
+        return ", ".join(
+            [describe(item), *([time.strftime("%Y-%m-%d", at)] if at else []), *now[:1]]
+        )
+
+    def _skills_for(self, item: StoredItem | None) -> list[Skill]:
+        """Those that have decided about the item; without one, those that read mail first."""
+        rows = self.home.db.all("SELECT skill FROM decisions WHERE item = ?", (item and item.id,))
+        deciders = {skill for (skill,) in rows}
+        skills = [
+            skill
+            for skill in load_skills(active_release(self.home))
+            if (skill.id in deciders if item else skill.taxonomy.buckets)
+        ]
+        if not skills:
+            raise SaiError("No skill that is on has handled that, so there is nothing to correct.")
+        return sorted(skills, key=lambda it: (not it.sets_labels, not it.taxonomy.buckets))
+
+
+def _picked(command: Command, offered: Offered) -> Command:
+    is_yes = not command.target.isdigit()
+    if is_yes and offered.questions:
+        return Command("answer", f"q{offered.questions[0]}", "yes")
+    number = int(len(offered.choices) == 1) if is_yes else int(command.target)
+    if 1 <= number <= len(offered.choices):
+        return offered.choices[number - 1]
+    if offered.choices:
+        raise SaiError(f"Pick a number from 1 to {len(offered.choices)}.")
+    if offered.approvals:
+        raise SaiError(f"To apply it, say `approve {offered.approvals[0]}`.")
+    raise SaiError("There is no list to pick from here. `help` shows what I can do.")
+
+
+def _joined(replies: Sequence[Reply]) -> Reply:
+    """Only the last list can be picked from."""
+    return replace(
+        next((it for it in reversed(replies) if it.choices), Reply()),
+        text="\n".join(it.text for it in replies if it.text),
+        proposals=[proposal for it in replies for proposal in it.proposals],
+        effects=[effect for it in replies for effect in it.effects],
+        questions=[question for it in replies for question in it.questions],
+    )
+
+
+_COMMANDS: dict[str, tuple[Topic | None, Callable[[Conversation, Command], Reply]]] = {
+    "add_rule": ("rules", Conversation.add_rule),
+    "remove_rule": ("rules", Conversation.remove_rule),
+    "narrow": ("rules", Conversation.amend),
+    "retire": ("rules", Conversation.amend),
+    "correct": ("corrections", Conversation.correct),
+    "undo_run": ("corrections", Conversation.undo_run),
+    "undo": (None, Conversation.undo),
+    "answer": ("asks", Conversation.answer),
+    "review": ("asks", Conversation.review),
+    "proposals": ("approvals", Conversation.proposals),
+    "approve": ("approvals", Conversation.approve),
+    "reject": ("approvals", Conversation.reject),
+    "why": ("reports", Conversation.why),
+    "rules": ("reports", lambda talk, _: Reply(reports.rules_text(talk.home))),
+    "status": ("reports", lambda talk, _: Reply(reports.status_text(talk.home))),
+    "cost": ("reports", lambda talk, _: Reply(reports.cost_text(talk.home))),
+    "help": (None, lambda talk, _: Reply(f"This is what I can do:\n{reports.HELP}")),
+}

@@ -1,0 +1,125 @@
+"""How the owner names a message, a sender and a bucket, and how SAI names them back."""
+
+import re
+from collections.abc import Sequence
+from urllib.parse import unquote
+
+from sai.errors import SaiError
+from sai.files.addresses import clean_address, clean_domain
+from sai.skills.loader import Skill
+from sai.store.database import Database
+from sai.store.items import StoredItem, find_items, stored_items
+
+MAX_CHOICES = 5
+MAX_SEARCHED = 50
+MAX_READ = 2000
+MAX_SUBJECT = 80
+
+_GMAIL_LINK = re.compile(r"(?:https?://)?mail\.google\.com/\S*", re.IGNORECASE)
+_WEB_DIGITS = "BCDFGHJKLMNPQRSTVWXZbcdfghjklmnpqrstvwxz"
+_FILLER = re.compile(
+    r"^(?:(?:the|that|this) )?(?P<last>last |latest |newest )?(?:(?:e-?mail|mail|message|one) )?"
+    r"(?:(?:from|about|subject)(?: |: ?))?",
+    re.IGNORECASE,
+)
+
+
+def find_messages(db: Database, ref: str) -> list[StoredItem]:
+    """The newest match of each thread, since a verdict covers a thread. Raises if there is none."""
+    threads: dict[object, StoredItem] = {}
+    for item in _matches(db, ref) or _in_other_words(db, ref):
+        # Two messages with one Message-ID look like a thread, but neither replies to the other.
+        first = threads.setdefault((item.mailbox, item.thread or item.id), item)
+        if first.ref == item.ref and first is not item:
+            threads[item.id] = item
+    if not threads:
+        raise SaiError(
+            f"No handled message matches '{ref}'. Name it by its id, its Gmail link, its sender "
+            "or words of its subject."
+        )
+    return list(threads.values())
+
+
+def _matches(db: Database, ref: str) -> list[StoredItem]:
+    if row := re.fullmatch(r"item-([0-9]{1,15})", ref):  # as in SAI's own lists
+        return stored_items(db, "id = ?", int(row[1]))
+    if _GMAIL_LINK.fullmatch(ref):
+        return [item for id in _gmail_ids(ref) for item in _in_thread(db, id)]
+    return find_items(db, ref, MAX_SEARCHED)
+
+
+def _in_other_words(db: Database, ref: str) -> list[StoredItem]:
+    """Without words such as "the last mail from", and by display name or the text itself."""
+    filler = _FILLER.match(ref)
+    words = ref[filler.end() if filler else 0 :].strip("\"'“”‘’ ")
+    if not words:
+        return []
+    written = (
+        f"id > (SELECT max(id) FROM items) - {MAX_READ} AND EXISTS (SELECT 1 FROM item_texts "
+        "WHERE item = items.id AND instr(lower(json_extract(input, "
+        "iif(sender = '', '$.text', '$.from_name'))), lower(?)))"
+    )
+    found = _matches(db, words) if words != ref else []
+    found = found or stored_items(db, written, words, limit=MAX_SEARCHED)
+    return found[:1] if filler and filler["last"] else found
+
+
+def _gmail_ids(link: str) -> list[str]:
+    """The thread's id as the API spells it, in hex, and as Takeout and IMAP do, in decimal."""
+    last = re.split(r"[/#=]", re.sub(r"(#[^?]*)\?.*", r"\1", unquote(link)).rstrip("/"))[-1]
+    if re.fullmatch(r"[0-9a-f]{12,16}", last):
+        return [last, str(int(last, 16))]
+    if re.fullmatch(f"[{_WEB_DIGITS}]{{20,100}}", last):
+        number = 0
+        for digit in last:
+            number = number * len(_WEB_DIGITS) + _WEB_DIGITS.index(digit)
+        # Its digits in base 64 are base64 text without the padding.
+        bits = -(-number.bit_length() // 6) * 6
+        last = (number >> bits % 8).to_bytes(bits // 8).decode("latin-1")
+    decimal = re.search(r"f:([0-9]{1,20})$", last)
+    return [f"{int(decimal[1]):x}", decimal[1]] if decimal else []
+
+
+def _in_thread(db: Database, id: str) -> list[StoredItem]:
+    where = "mailbox IN (SELECT DISTINCT mailbox FROM items) AND (thread = ? OR key = ?)"
+    return stored_items(db, where, id, id, limit=MAX_SEARCHED)
+
+
+def sender_condition(typed: str) -> dict[str, str]:
+    """`address` or `domain`, as a rule's condition."""
+    target = re.sub(r"^https?://|/$", "", typed.strip(), flags=re.IGNORECASE)
+    try:
+        if "@" in target.lstrip("*@"):
+            return {"address": clean_address(target)}
+        if "." in (domain := clean_domain(target)):
+            return {"domain": domain}
+    except ValueError:
+        pass
+    raise SaiError(
+        f"'{typed}' is not one address such as billing@example.com, or one domain such as "
+        "example.com. Give one sender a rule."
+    )
+
+
+def choose_skill(skills: Sequence[Skill], typed: str) -> tuple[Skill, str]:
+    """The first skill that has this bucket, and its id. `invoice` finds `invoices`."""
+    for skill in skills:
+        taxonomy = skill.taxonomy
+        if bucket := taxonomy.find(typed) or taxonomy.find(f"{typed}s"):
+            return skill, bucket
+    return skills[0], skills[0].taxonomy.resolve(typed)  # raises with the nearest ones
+
+
+def label_of(skill: Skill, bucket: str) -> str:
+    return skill.taxonomy.labels.get(skill.taxonomy.find(bucket) or "", bucket)
+
+
+def short(text: str, limit: int = MAX_SUBJECT) -> str:
+    line = " ".join(text[: limit * 10].split())
+    return line if len(line) <= limit else f"{line[: limit - 1]}…"
+
+
+def describe(item: StoredItem) -> str:
+    """On one line, so that a subject cannot pass for words of SAI's."""
+    what = f"“{short(item.subject)}”" if item.subject else short(item.ref)
+    return f"{what} from {short(item.sender)}" if item.sender else what

@@ -1,0 +1,64 @@
+"""What a channel has yet to bring to the owner unasked."""
+
+import time
+from collections.abc import Collection
+
+from sai.feedback import asks
+from sai.feedback.commands import Topic
+from sai.feedback.proposal_store import open_proposals
+from sai.feedback.replies import Reply
+from sai.home import Home
+from sai.policy import alerts, outbox
+from sai.store.database import Database
+
+DAY = 86400
+ASK_AGAIN_SECONDS = 7 * DAY
+MEMORY_SECONDS = 90 * DAY
+GRACE_SECONDS = 60
+"""What the owner settles where it came up need not be announced elsewhere."""
+MAX_AT_ONCE = 5
+_LAST_BATCH = "questions"
+
+
+def news(home: Home, channel: str, topics: Collection[Topic]) -> list[tuple[Topic, Reply]]:
+    """Call it in the transaction that queues the posts, since it marks them as told."""
+    db, found = home.db, list[tuple[Topic, Reply]]()
+    for notice in alerts.untold(db, channel)[:MAX_AT_ONCE] if "notices" in topics else ():
+        alerts.mark_told(db, channel, notice)
+        found.append(("notices", Reply(notice.text)))
+    if "approvals" in topics:
+        told, ripe = _told(db, channel, MEMORY_SECONDS), time.time() - GRACE_SECONDS
+        waiting = [
+            *(Reply(proposals=[it]) for it in open_proposals(home) if it.at < ripe),
+            *(Reply(effects=[it]) for it in outbox.needing_the_owner(db) if it.at < ripe),
+        ]
+        for reply in [it for it in waiting if it.offered.approvals[0] not in told][:MAX_AT_ONCE]:
+            mark_told(db, channel, reply.offered.approvals)
+            found.append(("approvals", reply))
+    if "asks" in topics and (batch := _daily_batch(home, channel)):
+        found.append(("asks", Reply("I have a few questions for you.", questions=batch)))
+    return found
+
+
+def mark_told(db: Database, channel: str, subjects: Collection[str]) -> None:
+    """For proposals and effects that a reply has shown: `reply.offered.approvals`."""
+    now = time.time()
+    db.execute("DELETE FROM told WHERE at < ?", (now - MEMORY_SECONDS,))
+    db.executemany("REPLACE INTO told VALUES (?, ?, ?)", [(channel, it, now) for it in subjects])
+
+
+def _daily_batch(home: Home, channel: str) -> list[asks.Question]:
+    db = home.db
+    if _LAST_BATCH in _told(db, channel, DAY):
+        return []
+    told = _told(db, channel, ASK_AGAIN_SECONDS)
+    asked = [asks.topic_key(db, int(it[1:])) for it in told if it[0] == "q" and it[1:].isdigit()]
+    batch = asks.questions(home, asks.BATCH, without=asked)
+    if batch:
+        mark_told(db, channel, [_LAST_BATCH, *(f"q{it.id}" for it in batch)])
+    return batch
+
+
+def _told(db: Database, channel: str, seconds: float) -> set[str]:
+    sql = "SELECT subject FROM told WHERE channel = ? AND at > ?"
+    return {subject for (subject,) in db.all(sql, (channel, time.time() - seconds))}

@@ -1,0 +1,55 @@
+"""The commands that only read."""
+
+from sai.feedback.proposal_store import open_proposals
+from sai.feedback.rule_edits import written_rules
+from sai.feedback.rule_proposals import rule_takers, show_rule
+from sai.home import Home
+from sai.overlay.history import active_release
+from sai.reports.cost import cost_report
+from sai.status import read_status
+
+MAX_RULES_LISTED = 50
+COST_DAYS = 7
+
+HELP = """\
+  add rule: billing@example.com → L1/Finance   (or a whole domain)
+  remove rule: billing@example.com
+  <message> should have been L1/Personal   (and, if you like: because …)
+  why <message>
+  undo   (your last correction, answer or approval)
+  approve 3 · reject 3 · q12 finance
+  review · proposals · rules · status · cost · help
+Name a message by its id, its Gmail link, its sender or words of its subject."""
+
+
+def status_text(home: Home) -> str:
+    status = read_status(home)
+    waiting = {
+        "questions": status.asks,
+        "proposals": len(open_proposals(home)),
+        "effects": status.effects_waiting,
+    }
+    return "\n".join(
+        [
+            f"Release {status.release[:12]} is active{' and healthy' * status.healthy}.",
+            "Waiting for you: " + ", ".join(f"{name} {n}" for name, n in waiting.items()) + ".",
+            *(f"Note: {note}" for note in status.notes),
+            *(f"Problem: {problem}" for problem in status.problems),
+        ]
+    )
+
+
+def cost_text(home: Home) -> str:
+    cost = cost_report(home, COST_DAYS)
+    return (
+        f"The last {COST_DAYS} days cost ${cost.total_usd:,.4f}, for {cost.items:,} items. "
+        f"This month stands at ${cost.month_usd:,.2f} of ${cost.monthly_cap_usd:,.2f}."
+    )
+
+
+def rules_text(home: Home) -> str:
+    skills = rule_takers(active_release(home))
+    lines = [show_rule(skill, rule) for skill in skills for rule in written_rules(skill)]
+    more = len(lines) - MAX_RULES_LISTED
+    listed = lines if more <= 0 else [f"… {more:,} earlier rules", *lines[more:]]
+    return "\n".join(listed) or "You have no rules yet."

@@ -1,0 +1,120 @@
+import os
+import pty
+import random
+import subprocess
+import sys
+import termios
+from collections import Counter
+
+import pytest
+
+from sai.demo.mail import write_mbox
+from sai.feedback import asks
+from sai.store.asks import open_ask
+from tests.fakes.slack import until
+from tests.samples import RULES, file_labels, message, rules
+
+pytestmark = pytest.mark.usefixtures("tagged")
+
+
+@pytest.fixture
+def confident(sai, write, tmp_path):
+    """Thirty answers by a rule."""
+    write(RULES, rules({"domain": "news.example", "bucket": "newsletters"}))
+    sai("apply", "--yes")
+    write_mbox(tmp_path / "n.mbox", [message(f"n{n}", f"{n}@news.example") for n in range(30)])
+    sai("run", "email-tagger", "--input", tmp_path / "n.mbox")
+
+
+def verdicts(home):
+    rows = home.db.all("SELECT source, label, overruled FROM verdicts WHERE NOT superseded")
+    return Counter(map(tuple, rows))
+
+
+def in_terminal(arguments, *steps):
+    """Types each answer once its prompt has appeared."""
+    ours, theirs = pty.openpty()
+    command = [sys.executable, "-m", "sai", *arguments]
+    with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs) as process:
+        os.close(theirs)
+        for prompt, keys in steps:
+            seen = b""
+            while prompt.encode() not in seen:
+                seen += os.read(ours, 1)
+            if not keys.endswith("\n"):
+                wait_for_raw_mode(ours)
+            os.write(ours, keys.encode())
+    os.close(ours)
+    assert process.returncode == 0
+
+
+def wait_for_raw_mode(terminal):
+    """Keys that are typed before it are thrown away."""
+    until(lambda: not termios.tcgetattr(terminal)[3] & termios.ICANON)
+
+
+def test_one_answer_covers_a_senders_group_but_not_later_mail(sai, say, home, tmp_path):
+    bank, shop, _ = sai("review", "--json").rows
+    assert (bank["count"], shop["count"]) == (3, 2)
+    (tmp_path / "late.eml").write_bytes(message("late", "desk@bank.example"))
+    sai("run", "email-tagger", "--input", tmp_path / "late.eml")
+    said = say(f"{bank['id']} L1/Finance\n{shop['id']} n/a")
+    assert file_labels(home) == dict.fromkeys(["m0", "m1", "m2"], "L1/Finance")
+    assert verdicts(home) == {("ask", "finance", None): 3}
+    assert "add the rule address 'desk@bank.example'" in said["reply"]
+    assert [row["items"][0]["id"] for row in sai("review", "--json").rows] == ["late", "m5"]
+
+    say("undo"), say("undo")
+    assert not file_labels(home) and not verdicts(home)
+    assert [row["count"] for row in sai("review", "--json").rows] == [4, 2, 1]
+    assert "Nothing waits" in sai("proposals").out
+
+
+def test_a_group_can_be_split_and_none_is_an_answer(sai, say, home):
+    say("q3 split")
+    say("q3 none")
+    assert verdicts(home) == {("ask", "none", None): 1} and not file_labels(home)
+    assert "no guess" in say("q2 yes")["reply"]
+    assert [row["count"] for row in sai("review", "--json").rows] == [2, 1, 1, 1]
+
+
+def test_a_disagreement_comes_before_a_small_group(sai, home):
+    open_ask(home.db, "email-tagger", 6, "disagreement", "desk@other.example")
+    assert sai("review", "--json").rows[0]["items"][0]["id"] == "m5"
+
+
+def test_two_spot_checks_a_day_and_their_verdicts_say_so(sai, say, home, confident):
+    for _ in range(2):
+        first, second = [it for it in sai("review", "--json").rows if it["kind"] == "spot_check"]
+    say(f"{first['id']} yes\n{second['id']} updates")
+    assert verdicts(home) == {
+        ("spot_check", "newsletters", None): 1,
+        ("spot_check", "updates", "newsletters"): 1,
+    }
+    assert "spot check" not in sai("review").out
+
+
+def test_spot_checks_are_drawn_evenly_even_from_corrected_items(say, home, confident):
+    say("n0 should be personal")
+    random.seed(1)
+    drawn = Counter()
+    for _ in range(60):
+        home.db.execute("DELETE FROM asks WHERE kind = 'spot_check'")
+        asks._draw(home.db, ["email-tagger"], 15)
+        drawn.update(it for (it,) in home.db.all("SELECT item FROM asks WHERE kind = 'spot_check'"))
+    assert len(drawn) == 30 and min(drawn.values()) >= 18 and max(drawn.values()) <= 42
+
+
+def test_review_takes_one_key_for_each_answer(home):
+    in_terminal(["review"], *(("[q] quit", key) for key in "1u4sq"))
+    assert verdicts(home) == {("ask", "finance", None): 3}
+
+
+def test_a_random_page_is_confirmed_at_once(home, confident):
+    in_terminal(
+        ["review", "--page"], ("are right", "21\n"), ("are right", "7\n"), ("[q] quit", "6")
+    )
+    assert verdicts(home) == {
+        ("spot_check", "newsletters", None): 19,
+        ("spot_check", "updates", "newsletters"): 1,
+    }

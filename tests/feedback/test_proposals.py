@@ -1,0 +1,173 @@
+import subprocess
+import sys
+import time
+
+import pytest
+import time_machine
+
+from sai.apply.plan import Change
+from sai.feedback.proposals import Draft, stage
+from sai.files.cases import Case
+from sai.overlay.history import activations, active_release
+from tests.samples import POLICY, RULES, TAXONOMY, audit_rows, file_labels, rules
+
+pytestmark = pytest.mark.usefixtures("tagged")
+BANK, SHOP = "add rule: bank.example → L1/Finance", "add rule: shop.example → L1/Updates"
+
+
+def active_rules(home):
+    return active_release(home).files[RULES].decode()
+
+
+def test_a_rule_is_shown_approved_and_reaches_waiting_mail(sai, say, home):
+    before, comments = active_release(home).digest, active_rules(home).count("#")
+    said = say(BANK)
+    for shown in ("+  - domain: bank.example", "evals of email-tagger allow", "3 of the last 6"):
+        assert shown in said["reply"]
+    assert active_release(home).digest == before
+    sai("approve", said["proposal"])
+    assert (home.overlay / RULES).read_text() == active_rules(home)
+    assert active_rules(home).count("#") == comments
+    assert "rule: domain 'bank.example'" in sai("eval", "email-tagger", "--json").out
+    sai("run", "email-tagger")
+    assert file_labels(home) == dict.fromkeys(["m0", "m1", "m2"], "L1/Finance")
+    assert [row["event"] for row in audit_rows(home, "proposal")] == [
+        "proposal.staged",
+        "proposal.approved",
+    ]
+    assert "no longer waits" in sai("approve", said["proposal"], code=1).err
+    assert "already have" in say(BANK)["reply"]
+
+
+def test_rollback_also_reverts_the_overlay(sai, teach, home):
+    teach(BANK)
+    sai("rollback")
+    assert "Nothing has changed" in sai("apply", "--yes").out
+    assert "bank.example" not in active_rules(home)
+
+
+def test_rules_are_replaced_and_removed(say, teach, home):
+    teach(BANK), teach(SHOP)
+    assert "It replaces" in say("add rule @bank.example as customer")["reply"]
+    say("approve")
+    teach("remove rule: shop.example")
+    assert say("rules")["reply"] == "domain 'bank.example' → L1/Customers"
+    assert "No rule" in say("remove rule: shop.example")["reply"]
+
+
+def test_hand_edits_are_neither_carried_along_nor_overwritten(sai, say, home, write):
+    number = say(BANK)["proposal"]
+    write(RULES, "# mine\n" + active_rules(home))
+    write(TAXONOMY, (home.overlay / TAXONOMY).read_text() + "  - bucket: travel\n")
+    sai("approve", number)
+    assert "# mine" not in active_rules(home)
+    assert b"travel" not in active_release(home).files[TAXONOMY]
+    on_disk = (home.overlay / RULES).read_text()
+    assert on_disk.startswith("# mine") and "bank.example" in on_disk
+
+
+def test_approval_evaluates_again_on_the_release_that_is_active(sai, say, teach, home):
+    number = say(BANK)["proposal"]
+    teach("m1 should have been personal")
+    assert "item-2" in sai("approve", number, code=1).err
+    assert sai("proposals", number, "--json").json["state"] == "blocked"
+    assert "contradicts 1 that you confirmed" in sai("proposals").out
+    sai("approve", number, "--accept", "item-2")
+    assert "bank.example" in active_rules(home)
+
+
+def test_a_file_is_carried_over_or_refused(sai, home, write):
+    path = "prompts/note.md"
+    write(path, "one\n\ntwo\n\nthree\n")
+    sai("apply", "--yes")
+    release = active_release(home)
+    for title, text in enumerate(
+        ["1\n\ntwo\n\nthree\n", "one\n\ntwo\n\n3\n", "I\n\ntwo\n\nthree\n"]
+    ):
+        change = Change({path: text.encode()})
+        stage(home, release, Draft("email-tagger", str(title), "reflect", change))
+    sai("approve", 1), sai("approve", 2)
+    assert "same lines" in sai("approve", 3, code=1).err
+    assert active_release(home).files[path] == b"1\n\ntwo\n\n3\n"
+
+
+def test_cases_become_ground_truth_only_on_approval(sai, home):
+    cases = [Case(case_id="1", input=f"text {n}", expected="L1/Finance") for n in range(3)]
+    stage(home, active_release(home), Draft("email-tagger", "cases", "import", truth=cases))
+    assert not home.db.all("SELECT * FROM verdicts")
+    sai("approve", 1)
+    assert [row["label"] for row in home.db.all("SELECT * FROM verdicts")] == ["finance"] * 3
+    assert not home.db.all("SELECT * FROM proposal_cases")
+
+
+def test_proposals_are_rejected_superseded_and_expire(sai, say, home):
+    for text in (BANK, SHOP, "add rule: bank.example → personal"):
+        say(text)
+    sai("reject", 2)
+    with time_machine.travel(time.time() + 15 * 86400):
+        assert "expired" in sai("approve", 3, code=1).err
+    states = ["superseded", "rejected", "expired"]
+    assert [row["state"] for row in sai("proposals", "--all", "--json").rows] == states
+    assert [row["event"] for row in audit_rows(home, "proposal")][-2:] == [
+        "proposal.rejected",
+        "proposal.expired",
+    ]
+    for unknown in ("99", "x", "9" * 40, "e5"):
+        assert "There is no" in sai("approve", unknown, code=1).err
+
+
+def test_a_shared_domain_is_called_out(say):
+    assert "shared domain" in say("add rule: gmail.com → personal")["reply"]
+    assert "shared domain" not in say(BANK)["reply"]
+
+
+def test_waiting_effects_are_listed_approved_and_rejected(sai, home, write):
+    write(POLICY, "rules: [{action: mail.label, mode: ask}, {action: '*', mode: allow}]")
+    write(RULES, rules({"domain": "shop.example", "bucket": "updates"}))
+    sai("apply", "--yes"), sai("run", "email-tagger")
+    first, second = (row["id"] for row in sai("proposals", "--json").rows)
+    assert "L1/Updates" in sai("proposals", first).out
+    sai("approve", first), sai("reject", second)
+    assert list(file_labels(home).values()) == ["L1/Updates"]
+    assert "Nothing waits" in sai("proposals").out
+
+
+def test_approvals_from_several_processes_each_land_once(say, home):
+    numbers = [say(BANK)["proposal"], say(SHOP)["proposal"]]
+    command = [sys.executable, "-m", "sai", "approve"]
+    racing = [
+        subprocess.Popen([*command, str(n)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+        for n in (*numbers, numbers[0])
+    ]
+    errors = b"".join(process.communicate()[1] for process in racing)
+    assert sorted(it.returncode for it in racing) == [0, 0, 1] and b"no longer waits" in errors
+    assert "bank.example" in active_rules(home) and "shop.example" in active_rules(home)
+    assert (home.overlay / RULES).read_text() == active_rules(home)
+    assert len(activations(home, 9)) == 3
+
+
+KILLED = """
+import os, pkgutil, signal, sys
+from sai.cli import main
+module, name = sys.argv[1].split(":")
+setattr(pkgutil.resolve_name(module), name, lambda *_, **__: os.kill(os.getpid(), signal.SIGKILL))
+main(["approve", "1"])
+"""
+
+
+@pytest.mark.parametrize(
+    ("point", "lands"),
+    [
+        ("sai.overlay.release:sync_folder", False),
+        ("sai.overlay.edits:queue", False),
+        ("sai.overlay.edits:write_atomically", True),
+    ],
+)
+def test_a_kill_during_approval_leaves_one_whole_release(sai, say, home, point, lands):
+    say(BANK)
+    assert subprocess.run([sys.executable, "-c", KILLED, point]).returncode == -9
+    sai("verify"), sai("audit", "verify")
+    assert ("bank.example" in active_rules(home)) == lands
+    sai("approve", 1, code=int(lands))
+    assert "Nothing has changed" in sai("apply", "--yes").out
+    assert (home.overlay / RULES).read_text().count("bank.example") == 1
