@@ -15,7 +15,7 @@ MARKDOWN = (".md", ".markdown")
 JSON = (".json", ".jsonl")
 SUFFIXES = (*MARKDOWN, *JSON, ".txt", ".text", ".csv", ".tsv", ".log", ".pdf")
 
-_JSON_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*+"')
+_JSON_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*+"?')  # an open string must not be scanned twice
 
 
 def read_passages(name: str, content: bytes) -> list[Passage]:

@@ -55,6 +55,12 @@ def test_every_kind_of_file_is_found_with_its_place(sai, folder, find):
         assert (hit["source"], hit["place"]) == (str(folder / name), place)
 
 
+def test_json_that_was_cut_off_is_still_read(sai, folder, find):
+    (folder / "a.json").write_text('{"quince": "' + '\\"' * 100_000)
+    sai("docs", "ingest", folder)
+    assert find("quince")
+
+
 def test_what_cannot_be_read_is_reported_each_time_and_skipped(sai, folder, find, tmp_path):
     (folder / "good.txt").write_text("quince")
     (folder / "broken.pdf").write_bytes(b"%PDF-1.4 nonsense")
