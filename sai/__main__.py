@@ -1,3 +1,3 @@
-from sai.cli import main
+from sai.cli import program
 
-main()
+program()

@@ -13,7 +13,7 @@ from sai.home import Home
 from sai.overlay.layers import FOLDERS
 from sai.overlay.release import Release
 from sai.policy.budgets import Budget
-from sai.policy.rules import policy_path, read_policy
+from sai.policy.rules import policy_owner, read_policy
 from sai.schedule.install import cron_of
 from sai.skills.loader import ENABLED, EnabledFile, Skill, collecting, load_skills, skill_folders
 from sai.skills.validation import manifest_notices
@@ -40,8 +40,7 @@ def validate(home: Home, release: Release) -> tuple[list[Skill], list[str]]:
         with collecting(problems):
             pkgutil.resolve_name(reader)(release.files)
     for path in release.files:
-        name = path.removeprefix("config/policies/").removesuffix(".yaml")
-        if path == policy_path(name):
+        if name := policy_owner(path):
             with collecting(problems):
                 read_policy(release, name)
     skills = []

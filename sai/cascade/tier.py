@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Annotated, Any, Literal, Protocol
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol
 
 from pydantic import Field
 
@@ -17,7 +17,9 @@ from sai.overlay.release import Release
 from sai.policy.budgets import Budget
 from sai.policy.effects import Effect
 from sai.policy.gate import Gate
-from sai.policy.models import Models
+
+if TYPE_CHECKING:
+    from sai.policy.models import Models
 
 Kind = Literal[
     "rules",
@@ -146,8 +148,10 @@ class Context:
     budget: Budget
 
     @cached_property
-    def models(self) -> Models:
+    def models(self) -> "Models":
         """The gate's door to the models, under this skill's caps."""
+        from sai.policy.models import Models
+
         limits = self.limits
         return Models(
             self.gate, self.budget, limits.cost_cap_per_invocation_usd, limits.daily_invocation_cap

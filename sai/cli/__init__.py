@@ -1,5 +1,7 @@
 """The `sai` program. Commands parse, call one function and print."""
 
+import atexit
+import gc
 import io
 import os
 import sqlite3
@@ -33,6 +35,15 @@ def _sai(
     ] = False,
 ) -> None:
     """Run your AI automations on your own machine, and keep them from regressing."""
+
+
+def program() -> None:
+    """The entry point: `main`, in a process of its own."""
+    # Most of a short command is imports, whose objects all stay; collecting them is a fifth of it.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"  # they would trace what is validated
+    main()
 
 
 def main(arguments: Sequence[str] | None = None) -> Any:

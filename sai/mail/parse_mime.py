@@ -10,6 +10,7 @@ from email.errors import HeaderParseError
 from email.header import decode_header
 from email.message import Message
 from email.parser import BytesParser
+from email.policy import compat32
 from typing import Any
 
 from sai.errors import SaiError
@@ -57,7 +58,7 @@ class _Part(Message):
 
     depth = 0
 
-    def __init__(self, policy: Any) -> None:
+    def __init__(self, policy: Any = compat32) -> None:
         super().__init__(policy)
         self.family: list[_Part] = []
 

@@ -1,11 +1,23 @@
 """Removing what SAI keeps of a mailbox: after 30 days without consent, or all at once."""
 
 import time
+from collections.abc import Mapping
 
 from sai.mail.mailbox import DAY
+from sai.mail.sources import Source
 from sai.store.database import Database
 
 KEPT_SECONDS = 30 * DAY
+
+
+def keep_consents(db: Database, sources: Mapping[str, Source]) -> None:
+    for name, source in sources.items():
+        if source.learn:
+            db.execute("DELETE FROM without_consent WHERE mailbox = ?", (name,))
+        else:
+            db.execute("INSERT OR IGNORE INTO without_consent VALUES (?)", (name,))
+    for (name,) in db.all("SELECT mailbox FROM without_consent"):
+        drop_expired(db, name)
 
 
 def drop_expired(db: Database, mailbox: str) -> None:

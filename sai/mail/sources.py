@@ -17,6 +17,7 @@ from sai.mail.records import Records
 
 MAILBOXES = "config/mailboxes.yaml"
 GMAIL = "gmail"
+IMPORTED = "imported"
 PASSWORD = "SAI_IMAP_PASSWORD"
 MAX_FILED = 20_000
 """The most messages that are read from a server to learn from."""
@@ -121,8 +122,15 @@ def read_sources(files: Mapping[str, bytes]) -> dict[str, Source]:
 
 def may_learn(files: Mapping[str, bytes], mailbox: str) -> bool:
     """Whether mail from there may become a case, an example, an index or training data."""
+    if mailbox in ("", IMPORTED) or is_handed_over(mailbox):
+        return True
     source = read_sources(files).get(mailbox)
-    return source is None or source.learn
+    return source is not None and source.learn  # consent goes with the mailbox's entry
+
+
+def is_handed_over(mailbox: str) -> bool:
+    """Items from `run --input` or a trigger, which SAI did not fetch from any mailbox."""
+    return mailbox.startswith(("/", "trigger:"))
 
 
 def name_for(sources: Mapping[str, Source], source: Source) -> str:

@@ -85,7 +85,8 @@ def _walk(root: Path, prefix: str, problems: list[str]) -> Iterator[tuple[str, o
 def merge(public: Mapping[str, bytes], private: Mapping[str, bytes]) -> dict[str, bytes]:
     """A private file replaces the public one whole."""
     files = {**public, **private}
-    folders = {str(folder) for path in files for folder in PurePosixPath(path).parents}
+    holding = {path.rpartition("/")[0] for path in files}
+    folders = {str(it) for path in holding for it in PurePosixPath(path, "file").parents}
     problems = [
         f"{path}: is a file in one layer and a folder in the other. Rename yours."
         for path in sorted(folders & files.keys())

@@ -71,11 +71,17 @@ def policy_path(skill: str) -> str:
     return f"config/policies/{skill}.yaml"
 
 
+def policy_owner(path: str) -> str | None:
+    """The skill whose policy file this is, if it is one."""
+    is_policy = path.startswith("config/policies/") and path.endswith(".yaml")
+    return path.removeprefix("config/policies/").removesuffix(".yaml") if is_policy else None
+
+
 def read_policy(release: Release, skill: str) -> Policy:
     """A skill without a policy file may do nothing. What any policy keeps local binds them all."""
     own = policy_path(skill)
     policy = read_yaml(own, release.files.get(own, b""), Policy)
-    others = [path for path in release.private if fnmatchcase(path, policy_path("*"))]
+    others = [path for path in release.private if policy_owner(path) not in (None, skill)]
     kept = [read_yaml(path, release.files[path], Policy).keep_local for path in others]
     senders = [sender for it in (policy.keep_local, *kept) for sender in it.senders]
     domains = [domain for it in (policy.keep_local, *kept) for domain in it.domains]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from sai.cascade.tier import Decision
 from sai.errors import SaiError
 from sai.home import Home
-from sai.mail.retention import drop_expired
+from sai.mail.retention import keep_consents
 from sai.mail.sources import read_sources
 from sai.skills.loader import Skill
 from sai.store.asks import expire_asks
@@ -66,9 +66,7 @@ def recorded(home: Home, skill: Skill) -> Iterator[int]:
             "DELETE FROM retries WHERE skill = ? AND release != ?", (skill.id, skill.release.digest)
         )
         expire_asks(db)
-        for name, source in read_sources(skill.release.files).items():
-            if not source.learn:
-                drop_expired(db, name)
+        keep_consents(db, read_sources(skill.release.files))
         run_id = db.insert(
             "runs",
             skill=skill.id,

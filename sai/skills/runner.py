@@ -15,6 +15,7 @@ from sai.cascade.tier import Decision
 from sai.errors import Halt, SaiError
 from sai.home import Home
 from sai.mail.mailbox import Mailbox
+from sai.mail.sources import is_handed_over
 from sai.overlay.history import active_release
 from sai.policy.budgets import Budget
 from sai.policy.effects import Effect
@@ -135,8 +136,7 @@ class Run:
         cursor = self.db.value("SELECT cursor FROM cursors WHERE skill = ? AND mailbox = ?", place)
         unseen = list if everything else partial(decisions.unseen, self.db, *place)
         relabels = Relabels(self.skill, self.gate, name)
-        is_input = name.startswith(("/", "trigger:"))  # handed over, not fetched
-        with nullcontext() if is_input else self.gate.permit(Effect("mail.read", name)):
+        with nullcontext() if is_handed_over(name) else self.gate.permit(Effect("mail.read", name)):
             for page in mailbox.changes(None if everything else cursor, unseen):
                 self.summary.relabels += relabels.take(page.sightings)
                 arrivals = {arrival.key: arrival for arrival in page.arrivals}

@@ -7,7 +7,6 @@ import time
 
 from sai.home import Home
 from sai.overlay.history import activations
-from sai.policy.models_cache import prune_answers
 
 DAY = 86400
 RELEASES_KEPT = 20
@@ -26,6 +25,8 @@ def prune_if_due(home: Home) -> None:
 
 
 def prune(home: Home, now: float) -> None:
+    from sai.policy.models_cache import prune_answers  # an idle run loads nothing about models
+
     db, old_text, old_log = home.db, now - TEXT_DAYS * DAY, now - LOG_DAYS * DAY
     _prune_releases(home, now - RELEASE_DAYS * DAY)
     prune_answers(db, now - ANSWER_DAYS * DAY)

@@ -7,6 +7,8 @@ import time_machine
 from sai.apply.activate import activate
 from sai.apply.plan import Change, plan_change
 from sai.home import Home
+from sai.mail.sources import MAILBOXES, may_learn
+from sai.overlay.history import active_release
 from sai.store.blobs import store_blob
 from sai.store.items import load_item
 from sai.store.verdicts import record_verdict
@@ -82,3 +84,16 @@ def test_old_things_are_pruned_but_never_truth_or_the_log(sai, home, used, monke
     sai("rollback")
     sai("verify")
     assert "no earlier release" in sai("rollback", code=1).err
+
+
+def test_deleting_a_mailboxs_entry_gives_no_consent(sai, home, write, used, tmp_path):
+    write(MAILBOXES, f"mailboxes: {{in.mbox: {{source: '{tmp_path}/in.mbox', learn: false}}}}")
+    sai("apply", "--yes")
+    sai("run", "email-tagger")
+    write(MAILBOXES, "mailboxes:")
+    sai("apply", "--yes")
+    assert not may_learn(active_release(home).files, "in.mbox")
+    (tmp_path / "none.jsonl").touch()
+    with time_machine.travel(time.time() + 31 * retention.DAY):
+        sai("run", "sample-echo", "--input", tmp_path / "none.jsonl")
+    assert home.db.value("SELECT count(*) FROM items") == 0

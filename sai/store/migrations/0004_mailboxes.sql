@@ -4,6 +4,9 @@ CREATE TABLE mailbox_accounts (
     account TEXT NOT NULL
 ) WITHOUT ROWID;
 
+-- Remembered, so that their mail is dropped in time even if their entry is deleted by hand.
+CREATE TABLE without_consent (mailbox TEXT PRIMARY KEY) WITHOUT ROWID;
+
 -- Mail that the provider did not hand over, by reason.
 CREATE TABLE withheld_mail (
     mailbox TEXT NOT NULL,
