@@ -26,6 +26,7 @@ CONNECTIONS = [
     "sai.policy.models_checks:checks",
     "sai.policy.calendar_check:checks",
     "sai.channels.slack.checks:checks",
+    "sai.channels.signal.checks:checks",
     "sai.assistant.tools.web:checks",
 ]
 """Each takes the home and the release, and yields a name and a probe for what is connected."""

@@ -39,16 +39,24 @@ class EmulatedRest:
 
 @contextmanager
 def running_emulator():
+    owner = "owner@example.com"
+    seed = {"tokens": {"owner": {"login": owner}}, "google": {"users": [{"email": owner}]}}
+    with emulating("google", seed) as port:
+        yield EmulatedRest(port)
+
+
+@contextmanager
+def emulating(service, seed):
+    """Yields the port."""
     port, installed = free_port(), (SERVERS / "emulate").absolute()
     with tempfile.TemporaryDirectory() as folder:
-        owner = "owner@example.com"
-        seed = {"tokens": {"owner": {"login": owner}}, "google": {"users": [{"email": owner}]}}
         Path(folder, "seed.json").write_text(json.dumps(seed))
         command = [installed / "node/bin/node", installed / "node_modules/emulate/dist/index.js"]
-        command += f"start --host 127.0.0.1 --port {port} --service google --seed seed.json".split()
+        command += f"start --host 127.0.0.1 --port {port} --seed seed.json".split()
+        command += ["--service", service]
         with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
             try:
                 wait_for(port, process)
-                yield EmulatedRest(port)
+                yield port
             finally:
                 process.terminate()

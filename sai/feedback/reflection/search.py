@@ -3,9 +3,10 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
-import gepa
+from gepa.api import optimize
+from gepa.core.adapter import EvaluationBatch
 
 from sai.cascade.words import normalise, words_of
 from sai.errors import SaiError
@@ -42,11 +43,11 @@ class Search:
 
     def best_prompt(self) -> str:
         half = len(self.cases) // 2 if len(self.cases) >= 4 * CASES_A_ROUND else 0
-        found: Any = gepa.optimize(
+        found: Any = optimize(
             {_KEY: self.subject.prompt},
             trainset=self.cases[half:],
             valset=self.cases[:half] or self.cases,
-            adapter=self,
+            adapter=cast(Any, self),
             reflection_minibatch_size=min(CASES_A_ROUND, len(self.cases) - half),
             max_metric_calls=ROUNDS * (len(self.cases) + 2 * CASES_A_ROUND),
             stop_callbacks=[self.should_stop],
@@ -70,7 +71,7 @@ class Search:
         except SaiError as error:
             self.trouble = error
         traces = list(zip(batch, results, strict=True))
-        return gepa.EvaluationBatch(results, [score(it) for it in results], traces)
+        return EvaluationBatch(results, [score(it) for it in results], traces)
 
     def make_reflective_dataset(
         self, candidate: dict[str, str], eval_batch: Any, components_to_update: list[str]
