@@ -13,6 +13,7 @@ from sai.feedback.proposals import ATTEMPTS, Draft, describe, plan_draft, stored
 from sai.feedback.waiting_effects import effect_number
 from sai.home import Home
 from sai.items import canonical, sha256
+from sai.mail.sources import IMPORTED
 from sai.overlay.history import active_release, current_activation
 from sai.policy import outbox
 from sai.policy.gate import Gate
@@ -20,9 +21,6 @@ from sai.skills.loader import load_skill
 from sai.store.cases import append_case
 from sai.store.items import store_item
 from sai.store.verdicts import record_verdict
-
-IMPORTED = "imported"
-"""The mailbox of ground truth that came from no mailbox."""
 
 
 def approve(home: Home, ref: int | str, by: str, accepted: Collection[str] = ()) -> str:

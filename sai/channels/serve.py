@@ -1,0 +1,116 @@
+"""The supervisor of `sai serve`: each configured channel, and the chores, in a thread of its own.
+
+Work always reads the active release, so only a change of a channel's settings restarts anything.
+"""
+
+import logging
+import pkgutil
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sai.channels.settings import Channels, read_channels
+from sai.errors import SaiError, Unavailable
+from sai.home import Home
+from sai.overlay.history import active_release, current_activation
+from sai.policy.alerts import clear_alert, raise_alert
+from sai.secrets import redact
+
+# Each takes the home and a stop event. By name, so that only what is configured is loaded.
+SERVICES = {
+    "chores": "sai.channels.chores:serve",
+    "slack": "sai.channels.slack.channel:serve",
+    "signal": "sai.channels.signal.channel:serve",
+}
+FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 1, 60
+SECONDS_UNTIL_UP = 30
+OUTAGE_SECONDS = 600
+"""A laptop is often offline. The owner hears of it only once it lasts."""
+SECONDS_TO_FINISH = 10
+
+log = logging.getLogger("sai.serve")
+
+
+class Service(threading.Thread):
+    """Runs one function until it is stopped, and again after every failure."""
+
+    def __init__(self, home: Home, name: str, settings: object) -> None:
+        super().__init__(name=name, daemon=True)
+        self.home, self.settings, self.stop = home, settings, threading.Event()
+        self.alert = f"serve:{name}"
+        self.running_since: float | None = None
+
+    def run(self) -> None:
+        pause, failing_since = FIRST_PAUSE_SECONDS, time.monotonic()
+        while not self.stop.is_set():
+            self.running_since = time.monotonic()
+            try:
+                pkgutil.resolve_name(SERVICES[self.name])(self.home, self.stop)
+            except Exception as error:
+                if self.is_up:
+                    pause, failing_since = FIRST_PAUSE_SECONDS, time.monotonic()
+                self.running_since = None
+                self._report(error, time.monotonic() - failing_since)
+            self.stop.wait(pause)
+            pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
+
+    @property
+    def is_up(self) -> bool:
+        since = self.running_since
+        return since is not None and time.monotonic() - since > SECONDS_UNTIL_UP
+
+    def _report(self, error: Exception, seconds: float) -> None:
+        is_ours = isinstance(error, SaiError)
+        text = redact(f"`sai serve` cannot run {self.name}: {error if is_ours else repr(error)}")
+        log.warning("%s", text, exc_info=not is_ours)
+        if seconds > OUTAGE_SECONDS or (is_ours and not isinstance(error, Unavailable)):
+            try:
+                raise_alert(self.home.db, self.alert, text, "`sai doctor` checks the connection.")
+            except Exception:  # the database may be the very thing that fails
+                log.exception("The alert could not be stored.")
+
+
+class Supervisor:
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        self.services: dict[str, Service] = {}
+        self._digest = ""
+
+    def look(self) -> None:
+        """Bring the services in line with the active release. Call it every second or so."""
+        if (digest := current_activation(self.home).release) != self._digest:
+            self._digest = digest
+            self._follow(read_channels(active_release(self.home).files))
+        for service in self.services.values():
+            if service.is_up:
+                clear_alert(self.home.db, service.alert, f"`sai serve` runs {service.name} again.")
+
+    def _follow(self, channels: Channels) -> None:
+        wanted = {"chores": True, "slack": channels.slack, "signal": channels.signal}
+        self.end([name for name, it in self.services.items() if it.settings != wanted[name]], None)
+        for name, settings in wanted.items():
+            if not settings:
+                clear_alert(self.home.db, f"serve:{name}")
+            elif name not in self.services:
+                self.services[name] = Service(self.home, name, settings)
+                self.services[name].start()
+
+    def end(self, names: list[str], seconds: float | None) -> None:
+        ending = [self.services.pop(name) for name in names]
+        for service in ending:
+            service.stop.set()
+        for service in ending:
+            service.join(seconds)
+
+
+@contextmanager
+def supervising(home: Home) -> Iterator[Supervisor]:
+    """One at a time, because Slack would deal its events out between two."""
+    supervisor = Supervisor(home)
+    with home.lock("channels").or_refuse("`sai serve` is running already. `sai open` opens it."):
+        try:
+            supervisor.look()
+            yield supervisor
+        finally:
+            supervisor.end(list(supervisor.services), SECONDS_TO_FINISH)

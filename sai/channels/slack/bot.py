@@ -1,0 +1,136 @@
+"""Working through the inbox: each event gets its reply, queued as the event is marked done."""
+
+import logging
+from collections.abc import Iterable
+
+from sai.assistant import conversation as assistant
+from sai.assistant.events import Event as AssistantEvent
+from sai.assistant.settings import SKILL as ASSISTANT
+from sai.channels.settings import SlackSettings
+from sai.channels.slack import posts
+from sai.channels.slack.inbox import Event, Inbox
+from sai.channels.slack.posts import SLACK
+from sai.errors import Halt, SaiError
+from sai.feedback.commands import Command, from_slack, parse_all
+from sai.feedback.conversation import Conversation
+from sai.feedback.news import news
+from sai.feedback.replies import Offered, Reply
+from sai.feedback.waiting_effects import effect_number
+from sai.home import Home
+from sai.overlay.history import active_release
+from sai.overlay.release import Release
+from sai.policy import outbox
+from sai.policy.gate import Gate
+from sai.skills.deliveries import handle_message, listening_on
+
+_INTERRUPTED = (
+    "I was interrupted while I worked on this. Check `status`, and say it again if needed."
+)
+_FAULT = "That failed through a fault of mine. The log of `sai serve` has the details."
+
+log = logging.getLogger("sai.slack")
+
+
+class Bot:
+    def __init__(self, home: Home, settings: SlackSettings) -> None:
+        self.home, self.settings, self.inbox = home, settings, Inbox(home, settings)
+
+    def handle_next(self) -> bool:
+        """Returns whether there was an event."""
+        release = active_release(self.home)
+        if (taken := self.inbox.next()) is None:
+            return False
+        key, event, attempts = taken
+        post = posts.offered_by(self.home.db, event.channel, event.ts)
+        thread: str | None = post[1] if post else event.thread or event.ts
+        if event.is_direct and thread == event.ts:
+            thread = None  # a direct conversation flows on without threads
+        try:
+            reply = self._reply(release, event, post and post[0], attempts)
+        except Halt:
+            raise
+        except SaiError as error:
+            reply = Reply(str(error))
+        except Exception:
+            log.exception("A Slack event could not be handled.")
+            reply = Reply(_FAULT)
+        with self.home.db.transaction():
+            if event.user == self.settings.owner:
+                posts.queue(Gate(self.home, release, "sai"), event.channel, thread, reply)
+            self.inbox.finish(key)
+        return True
+
+    def announce(self) -> None:
+        """Each kind of news goes to the first channel that has its topic."""
+        places = {t: it.id for it in reversed(self.settings.channels.values()) for t in it.topics}
+        gate = Gate(self.home, active_release(self.home), "sai")
+        with self.home.db.transaction():
+            for topic, reply in news(self.home, SLACK, places):
+                posts.queue(gate, places[topic], None, reply)
+
+    def send(self) -> bool:
+        """Returns whether all is sent. What is not stays queued."""
+        try:
+            Gate(self.home, active_release(self.home), "sai").drain()
+        except Halt:
+            raise
+        except SaiError as error:
+            log.warning("Posts have to wait: %s", error)
+            return False
+        finally:
+            posts.settle(self.home.db)
+        return True
+
+    def _reply(self, release: Release, event: Event, post: Offered | None, attempts: int) -> Reply:
+        if not self.inbox.admits(event) or (event.kind == "reaction" and not _fits(event, post)):
+            return Reply()
+        commands = parse_all(event.text)
+        if attempts > 1 or (attempts and not _is_repeatable(commands)):
+            return Reply(_INTERRUPTED)
+        about = (
+            post if post is not None else posts.offered_in(self.home, event.channel, event.thread)
+        )
+        name = self.settings.name_of(event.channel)
+        if name is None:
+            return self._direct(release, event, commands, about)
+        topics = self.settings.channels[name].topics
+        listening = listening_on(release, name, event.channel) if "skills" in topics else []
+        is_owner = event.user == self.settings.owner
+        if is_owner and (not listening or (commands and topics != ["skills"])):
+            return Conversation(self.home, SLACK, event.channel, topics).say(event.text, about)
+        for skill in listening if event.kind == "message" else ():
+            text = from_slack(event.text)
+            handle_message(self.home, skill, text, message=event.ts, thread=event.thread or "")
+        return Reply()
+
+    def _direct(
+        self, release: Release, event: Event, commands: list[Command], about: Offered
+    ) -> Reply:
+        """Everything goes to the assistant, except the owner's yes and no."""
+        talk = assistant.Conversation(self.home, release, channel=f"{SLACK}:{event.channel}")
+        if [it.name for it in commands] not in (["approve"], ["reject"]):
+            return self._told(talk.turn(from_slack(event.text)))
+        only = about.approvals[0] if len(about.approvals) == 1 else ""
+        effect = effect_number(commands[0].target or only)
+        if effect and outbox.entry(self.home.db, effect).skill == ASSISTANT:
+            return self._told(talk.resolve(effect, commands[0].name == "approve"))
+        return Conversation(self.home, SLACK, event.channel, ["approvals"]).say(event.text, about)
+
+    def _told(self, stream: Iterable[AssistantEvent]) -> Reply:
+        events = [it for it in stream if it.type not in ("token", "tool")]
+        lines = [
+            f"[{it.number}] {it.name} {it.text}".strip() if it.type == "citation" else it.text
+            for it in (events[-1], *events[:-1])
+            if it.type != "approval"
+        ]
+        waiting = [outbox.entry(self.home.db, it.effect) for it in events if it.effect]
+        return Reply("\n".join(lines).strip(), effects=waiting)
+
+
+def _fits(reaction: Event, post: Offered | None) -> bool:
+    return bool(post and (post.choices if reaction.text.isdigit() else post.approvals))
+
+
+def _is_repeatable(commands: list[Command]) -> bool:
+    """After a kill. An undo would go one step further, and free text may have used a tool."""
+    return bool(commands) and not any(it.name.startswith("undo") for it in commands)
