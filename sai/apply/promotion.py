@@ -17,7 +17,7 @@ from sai.items import canonical
 from sai.llm.registry import REGISTRY, read_registry
 from sai.overlay.edits import carry_over
 from sai.overlay.history import active_release
-from sai.overlay.layers import DRAFTS
+from sai.overlay.layers import DRAFTS, read_layer
 from sai.overlay.release import Release
 from sai.policy.effects import Effect
 from sai.policy.rules import policy_path, read_policy
@@ -108,7 +108,7 @@ def prepare_promotion(home: Home, draft: Draft) -> Promotion:
     before = _last_promoted(home, draft.name) if draft.folder in skill_folders(base.files) else {}
     if is_reserved(id):
         raise SaiError(f"SAI itself uses the id '{id}'. Change identity.workflow_id in the draft.")
-    if not before and (home.overlay / draft.folder).exists():
+    if not before and read_layer(home.overlay / draft.folder):
         raise SaiError(
             f"{home.overlay / draft.folder} exists, and did not come from this draft. Edit it "
             "there and run `sai apply`, or give the draft another name."

@@ -39,7 +39,7 @@ def label_counts(home: Home, skill: Skill) -> Counter[str]:
             counts.update(label for arrival in sample for label in arrival.labels)
     by_bucket = {bucket_for(label): label for label, _ in reversed(counts.most_common())}
     unusable = ("", NONE, ABSTAIN, "no_label")
-    return Counter({it: counts[it] for id, it in by_bucket.items() if id not in unusable})
+    return Counter({it: counts[it] for id, it in sorted(by_bucket.items()) if id not in unusable})
 
 
 def bucket_for(label: str) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from typing import Any
 
+from sai.errors import Unavailable
 from sai.home import Home
 from sai.mail.google.tokens import Role, token_path
 from sai.mail.sources import read_sources
@@ -36,13 +37,18 @@ def transport(files: Mapping[str, bytes]) -> str:
 
 def events_on(home: Home, files: Mapping[str, bytes], day: date, calendar: str) -> list[Event]:
     """In order, without those that are cancelled or that the owner declined."""
+    from sai.mail.google.http import Rejected
+
     start, end = (datetime.combine(day + timedelta(n), time()).astimezone() for n in (0, 1))
     fetch = _over_rest if transport(files) == "rest" else _over_mcp
     events: list[Event] = []
-    for page in fetch(home, calendar, start.isoformat(), end.isoformat()):
-        events += [_event(it, day) for it in page if _takes_place(it, day)]
-        if len(events) >= MAX_EVENTS:
-            break
+    try:
+        for page in fetch(home, calendar, start.isoformat(), end.isoformat()):
+            events += [_event(it, day) for it in page if _takes_place(it, day)]
+            if len(events) >= MAX_EVENTS:
+                break
+    except Rejected:
+        raise Unavailable(f"Google shows no calendar '{calendar}'. Check its id.") from None
     return sorted(events, key=lambda event: event.start)
 
 

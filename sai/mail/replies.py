@@ -41,6 +41,7 @@ def why_no_reply(item: Item) -> str | None:
 
 def reply_subject(item: Item) -> str:
     subject = " ".join("".join(c if c.isprintable() else " " for c in item.subject).split())
+    subject = subject.replace("=?", "= ?")  # as an encoded word it could hide a line break
     return subject if subject.lower().startswith("re:") else f"Re: {subject}".strip()
 
 
@@ -67,7 +68,6 @@ class Reply:
         message["Subject"] = reply_subject(self.original)
         message["Date"] = formatdate(localtime=True)
         message["Message-ID"] = f"<{self.message_id}>"
-        # The library would decode an id that looks like an encoded word, line breaks and all.
         parents = f"{self.original.headers.get('references', '')} <{self.original.id}>"
         ids = [id for id in _MESSAGE_ID.findall(parents) if "=?" not in id][-MAX_REFERENCES:]
         if ids:

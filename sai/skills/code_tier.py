@@ -1,6 +1,7 @@
 """Tiers of kind `code` and `step`: a function of the skill's `runner.py`."""
 
 import inspect
+import shlex
 import sqlite3
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,6 +9,7 @@ from dataclasses import replace
 from sai.cascade.llm import unanswered
 from sai.cascade.tier import Answer, Context, Decision, TierSpec
 from sai.errors import Halt, Invalid, SaiError
+from sai.policy.alerts import clear_alert, raise_alert
 from sai.skills import api
 from sai.skills.code import RUNNER, blame, load_runner, printing_aside
 
@@ -19,6 +21,7 @@ class CodeTier:
 
     def __init__(self, spec: TierSpec, context: Context) -> None:
         self.spec, self.context = spec, context
+        self.has_crashed = False
         name = str(spec.config.get("function") or spec.tier_id.replace("-", "_"))
         self.function = getattr(load_runner(context.release, context.folder), name, None)
         try:
@@ -32,7 +35,25 @@ class CodeTier:
 
     def answer(self, decisions: Sequence[Decision]) -> list[Answer]:
         with printing_aside():
-            return [self._guarded(decision) for decision in decisions]
+            answers = [self._guarded(decision) for decision in decisions]
+        if self.context.gate.run:
+            self._report(
+                [it for it, a in zip(decisions, answers, strict=True) if a.status == "crashed"]
+            )
+        return answers
+
+    def _report(self, crashed: Sequence[Decision]) -> None:
+        """The cascade goes on past a crash, so a scheduled run would not show it."""
+        db, name = self.context.home.db, f"{self.context.skill}'s tier {self.spec.tier_id}"
+        key = f"code:{self.context.skill}:{self.spec.tier_id}"
+        if crashed:
+            where = shlex.quote(crashed[0].item.id[:200])
+            raise_alert(
+                db, key, f"The code of {name} crashed.", f"`sai explain {where}` says where."
+            )
+        elif not self.has_crashed:
+            clear_alert(db, key)
+        self.has_crashed |= bool(crashed)
 
     def _guarded(self, decision: Decision) -> Answer:
         reach = api.Context(self.spec, self.context, decision)

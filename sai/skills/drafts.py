@@ -44,7 +44,7 @@ def new_draft(home: Home, name: str, template: str, runner: bool) -> Path:
     folder = home.overlay / DRAFTS / name
     if folder.exists():
         raise SaiError(f"{folder} exists already. Edit that draft, or choose another id.")
-    if (home.overlay / "skills" / name).exists():
+    if read_layer(home.overlay / "skills" / name):
         raise SaiError(f"You have a skill {name} already. Choose another id.")
     private_folder(home.overlay)
     folder.mkdir(parents=True)

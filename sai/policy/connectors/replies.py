@@ -14,6 +14,7 @@ from sai.mail.retry import Passing
 from sai.mail.sources import read_sources
 from sai.mail.writers.replies import ReplyWriter, RestWriter, open_drafter
 from sai.overlay.release import Release
+from sai.policy.alerts import clear_alert, raise_alert
 from sai.policy.effects import Effect, Outcome
 from sai.store.items import load_item, stored_items
 
@@ -43,14 +44,18 @@ class DraftConnector:
         reply, at = self._reply(effect), time.time()
         if isinstance(reply, str) or self.writer is None:
             return Outcome("failed", reply if isinstance(reply, str) else self.refusal)
+        alert = f"{effect.action}:{self.mailbox}"
         try:
-            return _done(self.writer.write(reply), at)
+            saved = self.writer.write(reply)
         except Passing as error:  # it may have arrived all the same
             return Outcome("started", str(error))
         except Unavailable as error:
+            raise_alert(self.home.db, alert, "An approved reply is held up.", str(error))
             return Outcome("queued", str(error))
         except SaiError as error:
             return Outcome("failed", str(error))
+        clear_alert(self.home.db, alert)
+        return _done(saved, at)
 
     def _read_back(self, effect: Effect) -> Outcome:
         reply = self._reply(effect)

@@ -1,0 +1,144 @@
+"""The wizard, in a process of its own on a pseudo-terminal."""
+
+import os
+import pty
+import select
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import pytest
+
+from sai.demo.mail import write_mbox
+from sai.overlay.history import active_release
+from tests.fakes.models import label
+from tests.fakes.programs import FakePrograms
+from tests.live.accounts import mail
+from tests.live.installation import overlay_files
+from tests.samples import TAXONOMY, file_labels, message
+
+PATIENCE_SECONDS = 60
+
+
+class Terminal:
+    def __init__(self, process, descriptor):
+        self.process, self.descriptor = process, descriptor
+        self.screen, self.position = b"", 0
+
+    def wait_for(self, text):
+        while (found := self.screen.find(text.encode(), self.position)) < 0:
+            assert select.select([self.descriptor], [], [], PATIENCE_SECONDS)[0], (
+                self.screen.decode()
+            )
+            try:
+                more = os.read(self.descriptor, 65536)
+            except OSError:
+                more = b""
+            assert more, f"it ended before '{text}':\n{self.screen.decode()}"
+            self.screen += more
+        self.position = found + len(text.encode())
+
+    def answer(self, *pairs):
+        for question, typed in pairs:
+            self.wait_for(question)
+            os.write(self.descriptor, f"{typed}\n".encode())
+
+
+@contextmanager
+def wizard(code=0):
+    ours, theirs = pty.openpty()
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+    with subprocess.Popen([sys.executable, "-m", "sai", "init"], **streams) as process:
+        os.close(theirs)
+        try:
+            yield Terminal(process, ours)
+            assert process.wait(PATIENCE_SECONDS) == code
+        finally:
+            process.kill()
+            os.close(ours)
+
+
+@pytest.fixture(autouse=True)
+def programs(tmp_path, monkeypatch, model_server):
+    return FakePrograms(tmp_path / "bin", monkeypatch)
+
+
+def test_from_nothing_to_tagged_mail_with_a_stop(sai, home, tmp_path, model_server, programs):
+    filed = ["Money", "Money", "Side projects", "Junk ideas"] * 2
+    raws = [
+        message(f"m{n}", f"desk@s{n}.example", f"Note {n}", headers=f"X-Gmail-Labels: {name}\n")
+        for n, name in enumerate(filed)
+    ]
+    write_mbox(tmp_path / "my mail.mbox", raws)
+    model_server.installed, model_server.respond = ["small"], lambda _: label("money")
+    with wizard(code=1) as terminal:
+        terminal.answer(
+            ("Create your overlay", "y"),
+            ("passwords and keys go?", "keychain"),
+            ("cannot be used here", ""),
+            ("passwords and keys go?", ""),
+            ("Where is your mail?", "File"),
+            ("Its path", "/nowhere"),
+            ("again?", ""),
+            ("Where is your mail?", "file"),
+            ("Its path", f"'{tmp_path}/my mail.mbox' "),
+            ("Activate", "y"),
+            ("Which buckets?", "labels"),
+        )
+        terminal.wait_for("Which of them?")
+        terminal.process.send_signal(2)
+        terminal.wait_for("`sai init` goes on from here")
+    with wizard() as terminal:
+        terminal.answer(
+            ("Which buckets?", "labels"), ("Which of them?", "9"), ("Type numbers", "1, 3")
+        )
+        assert b"passwords" not in terminal.screen
+        terminal.answer(
+            ("Money [", "Bills: all of them."),
+            ("Side projects [", ""),
+            ("Activate", "y"),
+            ("Use one?", ""),
+            ("Activate", "y"),
+            ("A cloud model?", ""),
+            ("SAI says money (", ""),
+            ("SAI says money (", "skip"),
+            ("SAI says money (", "side project"),
+            ("Did you mean side_projects?", "Side Projects"),
+            ("SAI says money (", "none"),
+            ("SAI says money (", ""),
+            ("Activate", "y"),
+            ("Tag your recent mail now?", ""),
+            ("Connect Slack", ""),
+            ("background jobs", "y"),
+        )
+        terminal.wait_for("SAI is set up")
+    expected = {f"m{n}": "L1/Money" for n in (0, 1, 4, 5, 6, 7)} | {"m2": "L1/Side Projects"}
+    assert file_labels(home) == expected
+    assert len(active_release(home).pins) == 4
+    assert programs.calls("systemctl") or programs.calls("launchctl")
+    assert {request.protocol for request in model_server.requests} == {"ollama"}
+    sai("eval")
+
+
+@pytest.mark.parametrize("account", ["rest"], indirect=True)
+def test_own_files_stay_and_no_consent_keeps_no_case(home, write, account, model_server):
+    model_server.down = True
+    files = overlay_files(account.source.model_copy(update={"learn": False}))
+    files[TAXONOMY] = "buckets: [{bucket: finance}, {bucket: updates}, {bucket: personal}] # mine\n"
+    for path, content in files.items():
+        write(path, content)
+    sent = account.deliver(mail())
+    with wizard() as terminal:
+        terminal.answer(
+            ("Activate", "y"),
+            ("passwords and keys go?", ""),
+            ("A cloud model?", "none"),
+            ("SAI is undecided", "updates"),
+        )
+        terminal.wait_for("the synthetic cases stay")
+        terminal.answer(("Tag your", "y"), ("Connect Slack", "n"), ("background jobs", "n"))
+        terminal.wait_for("SAI is set up")
+    assert {path: (home.overlay / path).read_text() for path in files} == files
+    assert account.labels(sent) == {"L1/Updates"}
+    assert not active_release(home).pins and not home.db.all("SELECT * FROM blobs")
+    assert not home.db.all("SELECT * FROM asks WHERE state = 'open'")
