@@ -25,7 +25,7 @@ svg { width: 100%; font-size: 12px } text { fill: currentColor } line { stroke: 
 polyline { fill: none; stroke: var(--blue); stroke-width: 2 } circle { fill: var(--orange) }
 polyline.second { stroke: var(--orange) } polyline.limit { stroke: gray; stroke-dasharray: 5 4 }
 .scroll { overflow-x: auto } table { border-collapse: collapse; font-size: 12px }
-td { min-width: 2.2rem; height: 1.6rem; text-align: center; border: 1px solid var(--faint) }
+td { min-width: 2rem; height: 1.6rem; text-align: center; border: 1px solid var(--faint) }
 th { font-weight: normal; text-align: right; padding: .3rem .5rem; white-space: nowrap }
 thead th { vertical-align: bottom; text-align: center } thead span { writing-mode: vertical-rl }
 """

@@ -3,17 +3,31 @@
 import json
 from collections.abc import Iterator
 from functools import cache, partial
+from itertools import chain
 from typing import NamedTuple
 
 from sai.cascade.calibration import FAIR
 from sai.cascade.learner.features import fingerprint, trimmed
 from sai.cascade.learner.training import Example
+from sai.cascade.tier import Decision
 from sai.evals.datasets import expected_label
 from sai.home import Home
 from sai.items import Item
 from sai.mail.sources import may_learn
+from sai.policy.budgets import Budget
 from sai.skills.loader import Skill
 from sai.store.cases import stored_cases
+
+# A verdict on an item that no tier settled corrects nothing, so it is fair wherever it came from.
+_VERDICTS = """
+    SELECT ref, input, v.label, mailbox, v.at, d.tier IS NULL AND overruled IS NULL OR EXISTS (
+        SELECT 1 FROM verdicts WHERE item = v.item AND +skill = v.skill
+        AND +source IN (SELECT value FROM json_each(?))
+    )
+    FROM verdicts v JOIN items ON items.id = v.item JOIN item_texts t ON t.item = v.item
+    LEFT JOIN decisions d ON d.item = v.item AND d.skill = v.skill
+    WHERE v.skill = ? AND NOT superseded AND v.label IS NOT NULL ORDER BY v.id
+"""
 
 
 class Truth(NamedTuple):
@@ -27,12 +41,16 @@ def ground_truth(home: Home, skill: Skill) -> list[Truth]:
     """Oldest verdict first, each item once. Nothing from a mailbox that may not be learned from."""
     is_allowed = cache(partial(may_learn, skill.release.files))
     found: dict[int, Truth] = {}
-    for truth in (*_from_cases(home, skill), *_from_verdicts(home, skill)):
-        if is_allowed(truth.mailbox):
+    rules = skill.cascade(skill.recording_gate(home), Budget("eval"), ["rules"])
+    given = chain(_from_cases(home, skill), _from_verdicts(home, skill))
+    for (item, typed, fair), mailbox, at in given:
+        if is_allowed(mailbox):
             # Without the items that have lost their bucket, their like would land in another.
-            label = skill.taxonomy.find(truth.example.label) or truth.example.label
-            example = truth.example._replace(label=label)
-            found[fingerprint(example.item)] = truth._replace(example=example)
+            label = skill.taxonomy.find(typed) or typed
+            # What a rule settles never reaches the later tiers, and would flatter them.
+            rules.decide([decision := Decision(item, mailbox)])
+            example = Example(trimmed(item), label, fair and not decision.answer)
+            found[fingerprint(item)] = Truth(example, mailbox, at)
     return sorted(found.values(), key=lambda truth: truth.at)
 
 
@@ -47,17 +65,11 @@ def _from_cases(home: Home, skill: Skill) -> Iterator[Truth]:
     cases += [case for case in stored_cases(home.db, skill.id, "true_north") if not case.mailbox]
     for case in cases:
         if (label := expected_label(case)) and not case.given:
-            yield Truth(Example(trimmed(case.item), label), case.mailbox)
+            yield Truth(Example(case.item, label), case.mailbox)
 
 
 def _from_verdicts(home: Home, skill: Skill) -> Iterator[Truth]:
-    rows = home.db.execute(
-        "SELECT ref, input, label, mailbox, at, EXISTS (SELECT 1 FROM verdicts WHERE item = v.item "
-        "AND +skill = v.skill AND +source IN (SELECT value FROM json_each(?))) "
-        "FROM verdicts v JOIN items ON items.id = v.item JOIN item_texts USING (item) "
-        "WHERE skill = ? AND NOT superseded AND label IS NOT NULL ORDER BY v.id",
-        (json.dumps(FAIR), skill.id),
-    )
+    rows = home.db.execute(_VERDICTS, (json.dumps(FAIR), skill.id))
     for ref, given, label, mailbox, at, fair in rows:
-        item = trimmed(Item.from_input(ref, json.loads(given)))
+        item = Item.from_input(ref, json.loads(given))
         yield Truth(Example(item, label, bool(fair)), mailbox, at)

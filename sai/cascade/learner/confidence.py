@@ -9,13 +9,13 @@ import numpy as np
 from sai.cascade.learner.features import Array
 
 CANDIDATES = 8
-PRIOR = np.array([3.0, 1.5, 2.5, -0.5, 0.0, 0.0])
+PRIOR = np.array([3.0, 1.5, 2.5, -0.5, 0.0])
 """One weight for each of the signals below, until the owner's verdicts say otherwise."""
-PRIOR_STRENGTH = 10.0
+PRIOR_STRENGTH = 20.0
 _ABSENT = -100.0
 
 
-def signals(scores: Array, shares: Array, votes: Array) -> tuple[Array, Array]:
+def signals(scores: Array, shares: Array) -> tuple[Array, Array]:
     """Each item's candidate labels, and what speaks for each (item, candidate, signal)."""
     padding = ((0, 0), (0, max(0, CANDIDATES - scores.shape[1])))
     scores = np.pad(scores, padding, constant_values=_ABSENT)
@@ -28,7 +28,6 @@ def signals(scores: Array, shares: Array, votes: Array) -> tuple[Array, Array]:
         np.log(score.clip(0, 1) + 0.05),
         lasting,  # regression underrates small buckets
         recent,  # mail comes in bursts
-        np.take_along_axis(np.pad(votes, padding), candidates, axis=1),
     ]
     return candidates, np.stack(columns, axis=2).astype(float)
 

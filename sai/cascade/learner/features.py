@@ -46,15 +46,15 @@ def blocks(item: Item) -> tuple[list[Block], float]:
     title = words_of(_REPLY_MARKS.sub("", normalise(item.subject[:MAX_SUBJECT_CHARACTERS])))
     origin = [item.sender, f"@{item.domain}", item.list_id] if item.sender else []
     brevity = 0.0 if item.sender else min(1.0, BRIEF_WORDS / max(len(words), 1)) ** 2
-    opening = words[:BRIEF_WORDS] if brevity else []
+    opening = words[:BRIEF_WORDS]
     found = [
         Block("sender", 0.12, [term for term in origin if term]),
         Block("recipient", 0.12, list(item.recipients[:MAX_RECIPIENTS])),
         Block("subject", 0.06, _with_pairs(title)),
         Block("subject letters", 0.24, list(_letters(title, (4,)))),
         Block("word", 0.46 * (1 - brevity), words),
-        Block("phrase", 0.3 * brevity, _with_pairs(opening)),
-        Block("letters", 0.7 * brevity, list(_letters(opening, (2, 3, 4, 5)))),
+        Block("phrase", 0.1 + 0.2 * brevity, _with_pairs(opening)),
+        Block("letters", 0.7 * brevity, list(_letters(opening, (2, 3, 4, 5))) if brevity else []),
     ]
     return [block for block in found if block.weight and block.terms], brevity
 

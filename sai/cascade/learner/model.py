@@ -39,8 +39,6 @@ class Model:
     labels: list[str]
     vocabulary: Vocabulary
     examples: Vectors
-    filed: Array
-    """Each example's label, as an index."""
     weights: Array
     """By example and label."""
     shares: Array
@@ -67,10 +65,7 @@ class Model:
     def judge(self, vectors: Vectors, similarity: Array) -> tuple[list[Prediction], Array, Array]:
         """The predictions, with the candidates and signals that led to them."""
         scores = self.examples.kernel(vectors, similarity) @ self.weights
-        closeness = np.square(np.square(similarity))
-        votes = closeness @ (self.filed[:, None] == np.arange(len(self.labels))).astype(np.float32)
-        votes /= votes.sum(axis=1, keepdims=True) + 0.02
-        candidates, signals = confidence.signals(scores, self.shares, votes)
+        candidates, signals = confidence.signals(scores, self.shares)
         chances = confidence.chances(signals, self.second_stage)
         best = candidates[np.arange(len(vectors)), chances.argmax(axis=1)]
         sure = np.where(similarity.max(axis=1) > self.familiar, chances.max(axis=1), 0.0)
@@ -114,7 +109,7 @@ class Model:
             *(seen, self.vocabulary.occurrences[seen]),
             *(terms.data, terms.indices, terms.indptr),
             *(self.examples.brevity, self.examples.meaning),
-            *(self.filed, self.weights, self.shares, self.second_stage, self.known),
+            *(self.weights, self.shares, self.second_stage, self.known),
         ):
             np.save(file, array, allow_pickle=False)
         return file.getvalue()
@@ -141,7 +136,6 @@ class Model:
             header["labels"],
             Vocabulary(occurrences, header["items"]),
             examples=Vectors(terms, take(), take()),
-            filed=take(),
             weights=take(),
             shares=take(),
             second_stage=take(),

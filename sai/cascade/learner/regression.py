@@ -8,9 +8,6 @@ import numpy as np
 
 from sai.cascade.learner.features import Array
 
-NOISE = 0.15
-"""The ridge: how far a single verdict is doubted."""
-
 
 class Regression:
     def __init__(self) -> None:
@@ -19,12 +16,12 @@ class Regression:
         self._solved = np.zeros((0, 0), np.float32)
 
     def add(self, to_earlier: Array, among: Array, labels: Array) -> None:
-        """Takes the batch's kernel against all earlier examples, and against itself."""
+        """Takes the batch's kernel against the earlier examples, and its own with the ridge."""
         rows = np.array(to_earlier, np.float32, order="C")
         for left, inverse in self._batches:
             start, end = left.shape[1], left.shape[1] + len(left)
             rows[:, start:end] = (rows[:, start:end] - rows[:, :start] @ left.T) @ inverse.T
-        unexplained = among - rows @ rows.T + NOISE * np.eye(len(labels))
+        unexplained = among.astype(float) - rows @ rows.T
         inverse = np.linalg.inv(np.linalg.cholesky(unexplained)).astype(np.float32)
         self._batches.append((rows, inverse))
 

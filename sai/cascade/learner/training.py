@@ -21,11 +21,13 @@ from sai.items import Item
 
 MAX_MAIL_EXAMPLES = 8_000
 MAX_TEXT_EXAMPLES = 16_000
-MEMORY = 1_000
+MEMORY = 1_500
 """The number of later messages after which most of a verdict's weight has faded."""
 LASTING = 0.3
 """The part of its weight that never fades."""
 BURST = 50
+RIDGES = (0.5, 0.1)
+"""How far a single verdict is doubted: on mail, and on a brief text."""
 EMBEDDING_TRIAL = 500
 """The number of examples on which embeddings must prove their worth."""
 
@@ -35,7 +37,7 @@ class Example(NamedTuple):
     label: str
     """Empty while there is no verdict."""
     fair: bool = True
-    """False for a correction: it teaches, but only mistakes get one, so it measures nothing."""
+    """False if it may teach but not measure, such as a correction, which only mistakes get."""
 
 
 class Learner:
@@ -91,11 +93,12 @@ class Learner:
         return predictions
 
     def _add(self, vectors: Vectors, similarity: Array, filed: Array, times: Array) -> None:
-        self._regression.add(
-            self._examples.kernel(vectors, similarity) * _fading(times[:, None] - self._times),
-            vectors.kernel(vectors, vectors.similarity(vectors)) * _fading(times[:, None] - times),
-            filed,
+        earlier = self._examples.kernel(vectors, similarity) * _fading(times[:, None] - self._times)
+        among = vectors.kernel(vectors, vectors.similarity(vectors)) * _fading(
+            times[:, None] - times
         )
+        ridge = np.interp(vectors.brevity, (0, 1), RIDGES)
+        self._regression.add(earlier, among + np.diag(ridge), filed)
         self._examples += vectors
         self._filed = np.concatenate([self._filed, filed])
         self._times = np.concatenate([self._times, times])
@@ -134,7 +137,6 @@ class Learner:
             list(self._labels),
             self._vocabulary,
             self._examples,
-            self._filed,
             np.pad(weights, ((0, 0), (0, len(self._labels) - weights.shape[1]))),
             shares=(counts + 0.2) / (counts.sum(axis=1, keepdims=True) + 1),
             second_stage=self._second_stage,

@@ -1,0 +1,173 @@
+import yaml
+
+from tests.learning.samples import cases, filed_mailbox
+from tests.samples import EDGE_CASES, RULES, TAXONOMY, audit_rows, jsonl, rules
+
+TAGGER = "email-tagger"
+
+
+def by_classifier(rows):
+    return [row for row in rows if row["tier"] == "classifier"]
+
+
+def verdicts(home):
+    return home.db.value("SELECT count(*) FROM verdicts")
+
+
+def test_labels_count_only_once_confirmed(sai, filed, home):
+    ran = sai("learn", TAGGER, "--json")
+    assert ran.json["proposal"] is None and verdicts(home) == 0
+    assert "needs at least 52 more" in ran.err and "--filed-by-me" in ran.err
+
+
+def test_the_owner_is_asked_on_a_terminal(sai, filed, home, monkeypatch):
+    questions = []
+    monkeypatch.setattr("sai.cli.learn.has_terminal", lambda: True)
+    monkeypatch.setattr("typer.confirm", lambda question, **_: questions.append(question))
+    sai("learn", TAGGER)
+    assert "200 messages carry labels" in questions[0] and verdicts(home) == 0
+
+
+def test_a_filed_mailbox_graduates_but_only_with_approval(sai, filed, tag, home):
+    text = sai("learn", TAGGER, "--filed-by-me").out
+    assert all(words in text for words in ("finance: precision", "recall", "saves about $"))
+    assert not by_classifier(tag(10, seed=1))
+    sai("approve", 1)
+    settled = by_classifier(tag(60, seed=2))
+    assert len(settled) > 35
+    assert sum(row["label"] != row["bucket"] for row in settled) <= 2
+    assert "items that you confirmed, in " in sai("explain", settled[0]["id"]).out
+    assert sai("learn", TAGGER, "--filed-by-me", "--json").json["proposal"] is None
+    assert verdicts(home) == 200
+    sai("rollback")
+    assert not by_classifier(tag(10, seed=3))
+
+
+def test_labels_that_sai_writes_never_count(sai, tmp_path, home):
+    filed_mailbox(tmp_path / "m.mbox", 60, label=lambda bucket: f"L1/{bucket.title()}")
+    sai("init", "--yes", "--mailbox", tmp_path / "m.mbox")
+    assert "never count" in sai("learn", TAGGER, "--filed-by-me").err
+    assert verdicts(home) == 0
+
+
+def test_nor_do_its_own_writes_under_another_name(sai, tmp_path, home, write):
+    filed_mailbox(tmp_path / "m.mbox", 20, label=lambda bucket: "Money")
+    write(TAXONOMY, "buckets: [{bucket: finance, label: Money}]")
+    write(
+        "skills/email-tagger/rules.yaml", "rules: [{recipient: owner@example.com, bucket: finance}]"
+    )
+    sai("init", "--yes", "--mailbox", tmp_path / "m.mbox")
+    sai("run", TAGGER)
+    sai("learn", TAGGER, "--filed-by-me")
+    assert verdicts(home) == 0
+
+
+def test_without_consent_nothing_is_learned(sai, filed, home, write):
+    sai("learn", TAGGER, "--filed-by-me")
+    entry = {"source": str(filed), "learn": False}
+    write("config/mailboxes.yaml", yaml.safe_dump({"mailboxes": {"filed.mbox": entry}}))
+    sai("apply", "--yes")
+    ran = sai("learn", TAGGER, "--filed-by-me", "--json")
+    assert ran.json["proposal"] is None
+    assert "not agreed to learning" in ran.err and "has 0 verdicts" in ran.err
+
+
+def test_unknown_labels_become_buckets_and_survive_a_second_learn(sai, tmp_path, home, tag):
+    filed_mailbox(tmp_path / "m.mbox", 200, label=lambda bucket: f"Büro/{bucket}: 2026")
+    sai("init", "--yes", "--mailbox", tmp_path / "m.mbox")
+    sai("learn", TAGGER, "--filed-by-me")
+    assert "add 6 buckets" in sai("learn", TAGGER).out
+    assert home.db.value("SELECT count(*) FROM learned_blobs") == 2  # only what is still proposed
+    sai("approve", 2)
+    assert "# Your buckets." in (home.overlay / TAXONOMY).read_text()
+    assert "büro_finance_2026" in {row["label"] for row in tag(30, seed=1)}
+
+
+def test_what_rules_settle_is_no_evidence(sai, filed, write):
+    write(RULES, rules({"recipient": "owner@example.com", "bucket": "finance"}))
+    sai("apply", "--yes")
+    assert "Of its 0 guesses" in sai("learn", TAGGER, "--filed-by-me").out
+
+
+def test_a_purge_can_find_the_model(graduated, home):
+    assert [row[0] for row in home.db.all("SELECT mailbox FROM blob_sources")] == ["filed.mbox"] * 2
+
+
+def test_renamed_buckets_follow_and_removed_ones_are_left_open(sai, graduated, tag, write):
+    write(TAXONOMY, "buckets: [{bucket: money, formerly: finance}, {bucket: updates}]")
+    sai("apply", "--yes")
+    settled = by_classifier(tag(60, seed=1))
+    assert {(row["bucket"], row["label"]) for row in settled} == {
+        ("finance", "money"),
+        ("updates", "updates"),
+    }
+
+
+def test_a_tighter_budget_takes_effect_at_apply(sai, graduated, tag, write):
+    path = "skills/email-tagger/skill.yaml"
+    with open(path) as shipped:
+        write(path, shipped.read().replace("max_error: 0.05", "max_error: 0.001", 1))
+    write(EDGE_CASES, jsonl(*({"case_id": n, "input": n, "expected": "abstain"} for n in "abcde")))
+    sai("apply", "--yes")
+    assert not by_classifier(tag(20, seed=1))
+
+
+def test_corrections_alone_cause_no_back_off(graduated, tag, judge):
+    for row in by_classifier(tag(30, seed=1))[:5]:
+        judge(row, "none", "correction")
+    assert by_classifier(tag(10, seed=2))
+
+
+def test_drift_backs_off_at_once_and_only_approval_brings_it_back(sai, graduated, tag, judge, home):
+    for row in by_classifier(tag(30, seed=1))[:3]:
+        judge(row, "none")
+    later = tag(100, seed=2)
+    assert not by_classifier(later)
+    assert "over its error budget" in sai("status", code=None).out
+    assert len(audit_rows(home, "tier.backed_off")) == 1
+    for row in later[:20]:
+        judge(row, row["bucket"], "ask")
+    assert sai("learn", TAGGER, "--json").json["proposal"] is None  # old evidence proves nothing
+    for row in later[20:]:
+        judge(row, row["bucket"], "ask")
+    proposal = sai("learn", TAGGER, "--json").json["proposal"]
+    assert not by_classifier(tag(10, seed=3))
+    sai("approve", proposal)
+    assert by_classifier(tag(10, seed=4))
+    assert "error budget" not in sai("status", code=None).out
+
+
+def test_retraining_needs_a_gain_on_later_data(sai, graduated, tag, judge, tmp_path):
+    for row in by_classifier(tag(40, seed=1)):
+        judge(row, row["bucket"])
+    assert "no reliable gain" in sai("learn", TAGGER).out
+    rows = [
+        {
+            "case_id": f"v{n}",
+            "input": {"from": "vet@pets.example", "text": f"Visit {n} for the dog"},
+        }
+        for n in range(80)
+    ]
+    for row in rows:
+        row["input"]["received_at"] = 2e9 + int(row["case_id"][1:])
+    (tmp_path / "new.jsonl").write_text(jsonl(*rows))
+    for row in sai("run", TAGGER, "--input", tmp_path / "new.jsonl", "--json").rows:
+        judge(row, "personal", "ask")
+    out = sai("learn", TAGGER).out
+    assert "retrain classifier" in out and "later verdicts" in out
+
+
+def test_a_text_skill_learns_from_imported_cases(sai, tmp_path):
+    sai("init", "--yes")
+    assert "no tier that learns" in sai("learn", "sample-echo", code=1).err
+    sai("skill", "new", "router")
+    sai("skill", "promote", "router", "--yes")
+    (tmp_path / "train.jsonl").write_text(jsonl(*cases(150)))
+    (tmp_path / "new.jsonl").write_text(jsonl(*cases(20, seed=1)))
+    imported = sai("import", tmp_path / "train.jsonl", "--skill", "router", "--json")
+    sai("approve", imported.json["proposal"])
+    sai("approve", sai("learn", "router", "--json").json["proposal"])
+    rows = sai("run", "router", "--input", tmp_path / "new.jsonl", "--json").rows
+    expected = {case["case_id"]: case["expected"] for case in cases(20, seed=1)}
+    assert len(by_classifier(rows)) >= 8 and all(row["label"] for row in rows)
+    assert all(row["label"] == expected[row["id"]] for row in by_classifier(rows))
