@@ -14,6 +14,7 @@ from sai.mail.retention import drop_everything, drop_learned
 from sai.mail.sources import MAILBOXES, Source, read_sources
 from sai.overlay.history import active_release
 from sai.overlay.release import Release, release_folder
+from sai.policy.models_cache import purge_answers
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,7 @@ def carry_out(home: Home, purge: Purge, by: str) -> None:
 
     def remove() -> None:
         (drop_learned if purge.keeps_mailbox else drop_everything)(db, purge.mailbox)
+        purge_answers(db, purge.mailbox)
         for digest in purge.releases:
             old = "SELECT id FROM activations WHERE release = ?"
             db.execute(f"DELETE FROM overlay_edits WHERE activation IN ({old})", (digest,))
