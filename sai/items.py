@@ -10,6 +10,8 @@ from typing import Any, Literal
 NONE = "none"
 """The reserved answer: settled, and no bucket fits."""
 
+LATEST = 2**35  # seconds, about the year 3000; a later time is no time
+
 SenderCheck = Literal["pass", "fail", "unknown"]
 
 
@@ -53,7 +55,7 @@ class Item:
 
         name, sender = next(iter(_addresses(take("from"))), ("", ""))
         headers = take("headers", kind=dict) or {}
-        check = take("sender_check")
+        check, at = take("sender_check"), take("received_at", kind=(int, float))
         return cls(
             id,
             text=take("text", "body") or "",
@@ -65,7 +67,7 @@ class Item:
             list_id=(take("list_id") or "").lower(),
             headers={str(key).lower(): str(value) for key, value in headers.items()},
             thread=take("thread") or "",
-            received_at=take("received_at", kind=(int, float)),
+            received_at=at if at is not None and abs(at) < LATEST else None,
             data=data,
         )
 

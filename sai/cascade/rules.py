@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Annotated, NamedTuple
 
 from pydantic import ConfigDict, Field
@@ -37,6 +38,14 @@ class PlacedRule(NamedTuple):
         return f"{self.rule.name} → {self.bucket} ({self.where})"
 
 
+@lru_cache(maxsize=8)  # one change builds the tier of two releases many times over
+def rules_in(path: str, content: bytes) -> Sequence[tuple[Rule, str]]:
+    """Each rule of a file, with its place."""
+    file = parse_yaml(path, content)
+    rules = file.validate(RulesFile).rules
+    return tuple((rule, file.where("rules", index)) for index, rule in enumerate(rules))
+
+
 def read_rules(spec: TierSpec, context: Context) -> list[PlacedRule]:
     """The tier's `keyword_map` and, for a skill's first rules tier, its rules and keywords."""
     in_manifest = context.manifest.where("cascade", context.tiers.index(spec), "config")
@@ -52,9 +61,7 @@ def read_rules(spec: TierSpec, context: Context) -> list[PlacedRule]:
             for phrase in bucket.keywords
         ]
         path = f"{context.folder}/{RULES_FILE}"
-        file = parse_yaml(path, context.release.files.get(path, b""))
-        rules = file.validate(RulesFile).rules
-        found += [(rule, file.where("rules", index)) for index, rule in enumerate(rules)]
+        found += rules_in(path, context.release.files.get(path, b""))
 
     problems = []
     placed: dict[object, PlacedRule] = {}

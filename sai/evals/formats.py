@@ -52,6 +52,7 @@ def _skill_json(report: Report) -> dict[str, Any]:
         "tiers": report.per_tier,
         "buckets": {name: it._asdict() for name, it in sorted(scores(report.results).items())},
         "blockers": [blocker.text for blocker in report.blockers()],
+        "notes": report.notes,
         "cases": [{name: getattr(result, name) for name in names} for result in report.results],
     }
 

@@ -115,7 +115,7 @@ CREATE TABLE verdicts (
 CREATE INDEX verdicts_by_item ON verdicts (item, skill);
 
 CREATE TABLE asks (
-    id INTEGER PRIMARY KEY,
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
     skill TEXT NOT NULL,
     item INTEGER NOT NULL REFERENCES items ON DELETE CASCADE,
     kind TEXT NOT NULL, -- undecided, disagreement, spot_check
