@@ -1,13 +1,12 @@
 """The loop: ask the model for a step, use the tool that it names, and go on until it replies."""
 
-import json
 import re
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
-from sai.assistant.events import Event
+from sai.assistant.events import Event, approval
 from sai.assistant.library import TO_CLOUD
 from sai.assistant.memory.history import Turn
 from sai.assistant.memory.wording import telling_words
@@ -86,8 +85,7 @@ class Agent:
             )
             self.outcomes[step.tool] = used.outcome
             if used.outcome == "waits":
-                exact = json.dumps(arguments, ensure_ascii=False)
-                yield Event("approval", exact, step.tool, used.effect)
+                yield approval(step.tool, arguments, used.effect)
                 yield from self._say(f"I need your approval to use {step.tool}.")
                 return
             result = "\n".join(self.admit(used.excerpts)) or "Nothing."

@@ -10,7 +10,7 @@ from sai.assistant import summary
 from sai.assistant.agent import REPLY_TOKENS, Agent
 from sai.assistant.briefing import Briefing
 from sai.assistant.caller import Caller
-from sai.assistant.events import Event
+from sai.assistant.events import Event, approval
 from sai.assistant.library import open_memory
 from sai.assistant.memory.history import Turn
 from sai.assistant.memory.whole import Memory
@@ -59,6 +59,14 @@ class Conversation:
     def carry_out(self, task: str) -> Events:
         """A scheduled task. Its words are not of this turn, so they waive no approval."""
         return _ended(self._turn(Message("user", f"Do this scheduled task now: {task}"), ""))
+
+    def waiting(self) -> list[Event]:
+        """The person's calls that still wait, as `approval` events."""
+        own = "state = 'waiting' AND id IN (SELECT effect FROM paused_turns WHERE person = ?)"
+        return [
+            approval(it.effect.target, it.effect.args["arguments"], it.id)
+            for it in outbox.entries(self.home.db, own, self.person.id)
+        ]
 
     def resolve(self, effect_id: int, approve: bool) -> Events:
         """The person's answer to an `approval` event of their own."""

@@ -1,5 +1,6 @@
 """What a channel is told while the assistant works."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
@@ -20,6 +21,10 @@ class Event:
     """What an approval is for."""
     number: int | None = None
     """What the answer calls a citation, as in `[2]`."""
+
+
+def approval(tool: str, arguments: object, effect: int | None) -> Event:
+    return Event("approval", json.dumps(arguments, ensure_ascii=False), tool, effect)
 
 
 def answer_of(events: Iterable[Event]) -> str:

@@ -102,6 +102,7 @@ def test_an_approval_runs_exactly_that_call_once(bot):
     bot.ingest("mail.txt", LETTER)
     events = bot.say(QUESTION, NOTE)
     assert events.of("approval")[0].text == '{"path": "note.txt", "content": "anything"}'
+    assert bot.talk().waiting() == events.of("approval") and not bot.talk(GUEST).waiting()
     assert bot.resolve(events.waiting, True, reply("Written."))[-1].text == "Written."
     assert (OWNER.workspace(bot.home) / "note.txt").read_text() == "anything"
     assert "Wrote" in bot.seen and "90 euros" in bot.seen

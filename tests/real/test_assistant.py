@@ -7,18 +7,24 @@ from sai.llm.registry import REGISTRY
 from sai.overlay.layers import public_layer
 from sai.overlay.release import Release
 from tests.fakes.models import registry
-from tests.real.test_ollama import settings, url  # noqa: F401
+from tests.real.ollama_server import running_ollama
 from tests.samples import audit_rows
 
 pytestmark = pytest.mark.real
 
 
-def test_a_conversation_is_streamed(home, url):  # noqa: F811
+@pytest.fixture
+def model():
+    with running_ollama() as url:
+        yield {"provider": "ollama", "model": "smol", "base_url": url, "timeout_seconds": 600}
+
+
+def test_a_conversation_is_streamed(home, model):
     release = Release(public_layer())
     manifest = release.files["skills/assistant/skill.yaml"]
     release = release.changed(
         {
-            REGISTRY: registry(agent=settings(url, "ollama")).encode(),
+            REGISTRY: registry(agent=model).encode(),
             # So small a model picks tools at random, and each round takes it long.
             "skills/assistant/skill.yaml": manifest.replace(b"tion_cap: 8", b"tion_cap: 2"),
         }
