@@ -1,6 +1,5 @@
 """One rule: its conditions, how specific they are, and a skill's `rules.yaml`."""
 
-from functools import cached_property
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
@@ -65,7 +64,7 @@ class Rule(Strict):
             raise ValueError(f"a rule needs at least one of: {', '.join(CONDITIONS)}")
         return self
 
-    @cached_property
+    @property
     def conditions(self) -> tuple[tuple[str, str], ...]:
         fields = self.__dict__
         plain = [(name, fields[name]) for name in CONDITIONS if fields[name] and name != "header"]

@@ -13,10 +13,11 @@ from sai.cascade.cascade import Cascade
 from sai.cascade.taxonomy import Taxonomy, read_taxonomy
 from sai.cascade.tier import Context
 from sai.errors import Invalid, SaiError
-from sai.files.cases import Case, read_cases
+from sai.files.cases import ABSTAIN, Case, read_cases
 from sai.files.schema import Strict, Version, did_you_mean
 from sai.files.yaml_file import YamlFile, parse_yaml, read_yaml
 from sai.home import Home
+from sai.items import NONE, canonical
 from sai.overlay.release import Release
 from sai.policy.budgets import Budget
 from sai.policy.gate import Gate, RecordingGate
@@ -143,8 +144,6 @@ def load_folder(release: Release, folder: str) -> Skill:
     with collecting(problems):
         if (path := f"{folder}/{TAXONOMY_FILE}") in release.files:
             taxonomy = read_taxonomy(path, release.files[path])
-        elif any(output.side_effect == "label" for output in manifest.outputs):
-            problems.append(f"{path}: is missing. A skill that labels needs its buckets.")
     datasets = []
     for index, dataset in enumerate(manifest.eval.datasets):
         with collecting(problems):
@@ -152,7 +151,21 @@ def load_folder(release: Release, folder: str) -> Skill:
             datasets.append((dataset, _rows(release, folder, dataset, where)))
     if problems:
         raise Invalid(problems)
+    if not taxonomy.buckets and any(it.side_effect == "label" for it in manifest.outputs):
+        taxonomy = _implied_taxonomy(path, manifest, [row for _, rows in datasets for row in rows])
     return Skill(release, folder, file, manifest, taxonomy, datasets)
+
+
+def _implied_taxonomy(path: str, manifest: Manifest, rows: list[Row]) -> Taxonomy:
+    """The original has no such file: its buckets are those that its rules and cases name."""
+    maps = [tier.config.get("keyword_map") for tier in manifest.cascade]
+    named = [name for found in maps if isinstance(found, dict) for name in found]
+    named += [row.case.expected for row in rows if isinstance(row.case.expected, str)]
+    names = {name.lower(): name for name in reversed(named) if name.lower() not in (NONE, ABSTAIN)}
+    if not names:
+        raise Invalid([f"{path}: is missing. A skill that labels needs its buckets."])
+    buckets = [{"bucket": name} for name in sorted(names.values())]
+    return read_taxonomy(path, canonical({"buckets": buckets}))
 
 
 def _rows(release: Release, folder: str, dataset: Dataset, where: str) -> list[Row]:
