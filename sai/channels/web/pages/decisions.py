@@ -1,0 +1,65 @@
+"""Decisions: searched, explained and corrected."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi.responses import HTMLResponse
+from pydantic import BaseModel
+
+from sai.channels.web.pages.overview import colours
+from sai.channels.web.rendering import page
+from sai.channels.web.site import RowId, Site
+from sai.reports import decisions
+from sai.skills.explanations import explanations
+from sai.store.items import load_item, stored_items
+
+PAGE = 25
+
+router = APIRouter()
+
+
+class Search(BaseModel):
+    q: str = ""
+    skill: str = ""
+    label: str = ""
+    outcome: str = ""
+    before: RowId = decisions.NEWEST
+
+
+@router.get("/decisions", response_class=HTMLResponse)
+def list_decisions(request: Request, site: Site, search: Annotated[Search, Query()]) -> Response:
+    query = decisions.Query(search.q, search.skill, search.label, search.outcome, search.before)
+    found = decisions.find_decisions(site.db, query, PAGE + 1)
+    # One item's decisions, by several skills, stay on one page.
+    shown = [it for it in found if len(found) <= PAGE or it.item.id != found[-1].item.id]
+    skills = site.skills()
+    listed = [skills[query.skill]] if query.skill in skills else skills.values()
+    return page(
+        request,
+        "decisions.html",
+        found=shown,
+        older=shown[-1].item.id if 0 < len(shown) < len(found) else None,
+        query=query,
+        is_first=query.before == decisions.NEWEST,
+        is_filtered=query != decisions.Query(),
+        skills=skills,
+        colours={name: colours(skill) for name, skill in skills.items()},
+        labels=list(dict.fromkeys(bucket for it in listed for bucket in it.taxonomy.labels)),
+        outcomes=list(dict.fromkeys(tier for it in listed for tier in colours(it))),
+    )
+
+
+@router.get("/decisions/{item}", response_class=HTMLResponse)
+def show_decision(request: Request, site: Site, item: RowId) -> Response:
+    for stored in stored_items(site.db, "id = ?", item):
+        skills = site.skills()
+        return page(
+            request,
+            "decision.html",
+            item=stored,
+            content=load_item(site.db, item),
+            found=explanations(site.db, stored),
+            skills=skills,
+            colours={name: colours(skill) for name, skill in skills.items()},
+        )
+    raise HTTPException(404, "There is no such item. It may have been purged.")

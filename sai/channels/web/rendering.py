@@ -1,0 +1,121 @@
+"""Pages from templates, with everything escaped, and refusals as a page or as JSON."""
+
+import json
+import re
+from contextlib import suppress
+from datetime import date, datetime
+from typing import Any
+from urllib.parse import urlencode
+
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse, JSONResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from starlette.exceptions import HTTPException
+
+from sai.channels.web.markdown import render_markdown
+from sai.secrets import redact
+from sai.skills.explanations import describe_effect
+
+THEME_COOKIE = "sai_theme"
+
+# These would make a subject read as something that it is not, or cannot be encoded.
+_MISLEADING = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def render(template: str, **values: Any) -> str:
+    return _MISLEADING.sub("\ufffd", _TEMPLATES.get_template(template).render(values))
+
+
+def page(request: Request, template: str, **values: Any) -> Response:
+    theme = request.cookies.get(THEME_COOKIE)
+    html = render(
+        template,
+        path=request.scope["path"],
+        theme=theme if theme in ("light", "dark") else "",
+        signed_in=getattr(request.state, "is_owner", False),
+        link=lambda **changes: _link(request, changes),
+        **values,
+    )
+    return HTMLResponse(html)
+
+
+def refusal(request: Request, error: HTTPException) -> Response:
+    message = redact(error.detail).encode(errors="replace").decode()
+    if request.method == "GET" and "text/html" in request.headers.get("accept", ""):
+        response = page(request, "refusal.html", message=message, code=error.status_code)
+        response.status_code = error.status_code
+    else:
+        response = JSONResponse({"detail": message}, error.status_code)
+    response.headers.update(error.headers or {})
+    return response
+
+
+def _link(request: Request, changes: dict[str, object]) -> str:
+    """This page, with some of its query changed."""
+    query = {**request.query_params, **changes}
+    return "?" + urlencode({name: value for name, value in query.items() if value})
+
+
+def _prose(text: str) -> Markup:
+    """SAI's own sentences mark commands with backticks. All else in them stays text."""
+    parts = re.split(r"`([^`\n]+)`", text)
+    code = Markup("<code>{}</code>")
+    return Markup().join(code.format(it) if odd % 2 else it for odd, it in enumerate(parts))
+
+
+def _when(at: float | None) -> str:
+    if at is None:
+        return "never"
+    moment = datetime.fromtimestamp(min(max(at, 0), 2**37))
+    if moment.date() == date.today():
+        return f"today {moment:%H:%M}"
+    is_recent = abs((date.today() - moment.date()).days) < 180
+    return f"{moment:%-d %b %H:%M}" if is_recent else f"{moment:%-d %b %Y}"
+
+
+def _iso(text: Any) -> float | None:
+    with suppress(TypeError, ValueError):  # an edited audit row must not hide the others
+        return datetime.fromisoformat(text).timestamp()
+    return None
+
+
+def _readable(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
+
+
+def percent(share: float) -> str:
+    """Never rounds to all or nothing."""
+    digits = 1 if 0 < share < 0.1 or 0.99 < share < 1 else 0
+    return f"{min(share, 0.999) if share < 1 else share:.{digits}%}".replace(".0%", "%")
+
+
+def dollars(usd: float) -> str:
+    return f"${usd:,.4f}" if 0 < usd < 0.1 else f"${usd:,.2f}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("sai.channels.web"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.filters.update(
+    prose=_prose,
+    markdown=render_markdown,
+    when=_when,
+    iso=_iso,
+    readable=_readable,
+    effect=describe_effect,
+    percent=percent,
+    dollars=dollars,
+    counted=counted,
+    thousands="{:,}".format,
+    words=lambda name: name.replace("_", " "),
+)

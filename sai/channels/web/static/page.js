@@ -1,0 +1,94 @@
+// What every page does: buttons and forms that post, filters, the keyboard and the theme.
+
+import { act, fetchNews, refresh, rows, select, undo } from "./actions.js";
+
+const NEWS_MILLISECONDS = 10000;
+const YEAR_SECONDS = 365 * 86400;
+
+const byId = (id) => document.getElementById(id);
+
+function confirmed(question) {
+  const dialog = byId("confirm");
+  byId("question").textContent = question;
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
+}
+
+document.addEventListener("click", async ({ target }) => {
+  const button = target.closest("button[data-post]");
+  if (!button) return;
+  const { post, body, confirm } = button.dataset;
+  if (!confirm || (await confirmed(confirm))) act(post, JSON.parse(body ?? "{}"), button);
+});
+
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  const fields = [...new FormData(form)];
+  if (form.dataset.post) {
+    event.preventDefault();
+    const { post, body, under } = form.dataset;
+    const typed = Object.fromEntries(fields);
+    act(post, { ...JSON.parse(body ?? "{}"), ...(under ? { [under]: typed } : typed) }, form);
+  } else if (form.role === "search") {
+    event.preventDefault();
+    const address = `?${new URLSearchParams(fields.filter(([, value]) => value))}`;
+    history.pushState(null, "", address);
+    refresh(address);
+    window.onpopstate = () => refresh();
+  }
+});
+
+document.addEventListener("change", ({ target }) => {
+  if (target.matches("[role=search] select")) target.form.requestSubmit();
+});
+
+document.addEventListener("focusin", ({ target }) => select(target.closest("[data-row]"), false));
+
+function step(by) {
+  const all = rows();
+  const current = document.querySelector("[data-row].current");
+  const isUnmarked = current?.matches("details") && !current.contains(document.activeElement);
+  select(isUnmarked ? current : all[all.indexOf(current) + by]);
+}
+
+const KEYS = {
+  j: () => step(1),
+  k: () => step(-1),
+  u: undo,
+  "?": () => byId("keys").showModal(),
+  "/": () => document.querySelector("[data-field]")?.focus(),
+};
+let previousKey = "";
+
+document.addEventListener("keydown", (event) => {
+  const { key, target } = event;
+  if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
+  if (target.matches("input, select, textarea")) {
+    if (key === "Escape") target.blur();
+    return;
+  }
+  if (event.repeat && key !== "j" && key !== "k") return;
+  const inRow = `.current:not(details:not([open])) [data-key="${CSS.escape(key)}"]`;
+  const wanted = previousKey === "g" ? `[data-go="${CSS.escape(key)}"]` : inRow;
+  const control = document.querySelector(wanted);
+  if (key !== "Shift") previousKey = key;
+  if (!control && !KEYS[key]) return;
+  event.preventDefault();
+  if (control) control.click();
+  else KEYS[key]();
+});
+
+byId("show-keys").onclick = KEYS["?"];
+byId("theme").onclick = () => {
+  const root = document.documentElement;
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  root.dataset.theme = (root.dataset.theme ?? system) === "dark" ? "light" : "dark";
+  document.cookie = `sai_theme=${root.dataset.theme}; path=/; max-age=${YEAR_SECONDS}; samesite=lax`;
+};
+
+const checkNews = () => document.hidden || fetchNews().catch(() => {});
+setInterval(checkNews, NEWS_MILLISECONDS);
+document.addEventListener("visibilitychange", checkNews);
+checkNews();
+select(rows()[0], false);

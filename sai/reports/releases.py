@@ -1,0 +1,57 @@
+"""Each release's stored eval results, beside those of the release before."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from sai.evals.report import Report
+from sai.evals.runner import Result
+from sai.evals.suite import stored_results
+from sai.home import Home
+from sai.overlay.history import Activation, activations
+
+
+@dataclass(frozen=True)
+class ReleaseResults:
+    activation: Activation
+    reports: list[Report]
+
+    @property
+    def passed(self) -> int:
+        return sum(report.counts["pass"] for report in self.reports)
+
+    @property
+    def ran(self) -> int:
+        """A case that crashed or met an outage counts as failed."""
+        return sum(len(report.results) - report.counts["not_run"] for report in self.reports)
+
+    def changes(self) -> list[tuple[str, Result | None, Result]]:
+        """Skill, result before and result now, for cases that changed; then for new ones."""
+        reports = [report for report in self.reports if report.baseline]
+        changed = [(it.skill, old, new) for it in reports for old, new in it.changes()]
+        new = [
+            (it.skill, None, new)
+            for it in reports
+            for new in it.results
+            if new.key not in it.before
+        ]
+        return [*changed, *new]
+
+
+def release_results(home: Home, limit: int) -> list[ReleaseResults]:
+    """The active release first, then those that `rollback` would return to."""
+    db, found = home.db, []
+    skills = [skill for (skill,) in db.all("SELECT DISTINCT skill FROM eval_runs ORDER BY 1")]
+    stack = activations(home, limit + 1)
+    earlier = dict.fromkeys(skills, Report("", []))
+    for activation in reversed(stack):
+        for skill in skills:
+            results = stored_results(db, activation.release, skill)
+            earlier[skill] = Report(skill, results, earlier[skill].results)
+        found.append(ReleaseResults(activation, [it for it in earlier.values() if it.results]))
+    return found[::-1][:limit]
+
+
+def confusion(report: Report) -> Counter[tuple[str, str | None]]:
+    """Cases by expected and given bucket. None was given where the case stayed open."""
+    ran = (result for result in report.results if result.verdict != "not_run")
+    return Counter((result.expected, result.got) for result in ran if result.expected)
