@@ -1,0 +1,89 @@
+"""What allowed people sent, stored once. Everything else that Signal delivers is dropped."""
+
+import json
+import time
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from sai.channels.settings import SignalSettings
+from sai.store.database import Database
+
+MEMORY_SECONDS = 30 * 86400
+CLOCK_SLACK_SECONDS = 60
+CONNECTED = "connect signal"
+"""The reason of the activation that switched Signal on."""
+REACTIONS = {"✅": "approve", "❌": "reject"}
+
+
+class Message(NamedTuple):
+    number: str
+    sent_ms: int
+    text: str
+    attachments: list[dict[str, Any]]
+    about_ms: int | None
+    """The message that it quotes or reacts to."""
+    is_reaction: bool
+
+
+def read_message(
+    received: Mapping[str, Any], settings: SignalSettings, numbers: Mapping[str, str]
+) -> Message | None:
+    """`numbers` are by UUID. Only a direct message to SAI from a configured person counts."""
+
+    def number_of(fields: Mapping[str, Any], role: str) -> str | None:
+        return fields.get(f"{role}Number") or numbers.get(fields.get(f"{role}Uuid") or "")
+
+    envelope, account = received.get("envelope") or {}, settings.account
+    number, content = number_of(envelope, "source"), envelope.get("dataMessage")
+    if number == account:
+        # All that the account's phone sends is copied here, to whomever it went.
+        content = (envelope.get("syncMessage") or {}).get("sentMessage")
+        if not content or number_of(content, "destination") != account:
+            return None
+    is_ours = (received.get("account") or account) == account
+    if not (is_ours and content and number in settings.people) or content.get("groupInfo"):
+        return None
+    text, attachments = content.get("message") or "", content.get("attachments") or []
+    about = (content.get("quote") or {}).get("id")
+    if reaction := content.get("reaction"):
+        emoji = "" if reaction.get("isRemove") else reaction.get("emoji", "").rstrip("\ufe0f")
+        text, about = REACTIONS.get(emoji, ""), reaction.get("targetSentTimestamp")
+    if not (text.strip() or attachments):
+        return None
+    files = [{key: it.get(key) for key in ("id", "contentType", "size")} for it in attachments]
+    return Message(number, envelope["timestamp"], text, files, about, bool(reaction))
+
+
+def store(db: Database, message: Message) -> None:
+    """What was sent before Signal was connected is no command, and nor is a repeat."""
+    connected = db.value("SELECT max(at) FROM activations WHERE reason = ?", (CONNECTED,)) or 0
+    forgotten = time.time() - MEMORY_SECONDS
+    if message.sent_ms / 1000 >= max(forgotten, connected - CLOCK_SLACK_SECONDS):
+        db.execute("DELETE FROM signal_messages WHERE sent_ms < ?", (forgotten * 1000,))
+        db.execute(
+            "INSERT OR IGNORE INTO signal_messages (number, sent_ms, message) VALUES (?, ?, ?)",
+            (message.number, message.sent_ms, json.dumps(message)),
+        )
+
+
+def take(db: Database) -> tuple[Message, int] | None:
+    """The oldest that is not handled, and how often it was begun before."""
+    row = db.one("SELECT * FROM signal_messages WHERE message IS NOT NULL ORDER BY sent_ms")
+    if row is None:
+        return None
+    message = Message(*json.loads(row["message"]))
+    _update(db, message, "attempts = attempts + 1")
+    return message, row["attempts"]
+
+
+def finish(db: Database, message: Message) -> None:
+    _update(db, message, "message = NULL")
+
+
+def clear(db: Database) -> None:
+    db.execute("UPDATE signal_messages SET message = NULL")
+
+
+def _update(db: Database, message: Message, change: str) -> None:
+    sql = f"UPDATE signal_messages SET {change} WHERE number = ? AND sent_ms = ?"
+    db.execute(sql, (message.number, message.sent_ms))

@@ -1,0 +1,88 @@
+"""`sai connect signal` and `sai disconnect signal`."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+from sai.apply.plan import Change, plan_change
+from sai.channels.settings import CHANNELS, SIGNAL_URL, read_channels
+from sai.channels.signal import inbox
+from sai.channels.signal.checks import check_signal
+from sai.channels.signal.daemon import START
+from sai.cli.output import Yes, has_terminal, say
+from sai.cli.plans import approve_plan
+from sai.errors import SaiError
+from sai.files.yaml_edit import edit_yaml
+from sai.home import Home
+from sai.overlay.history import active_release
+from sai.policy.alerts import clear_alert, open_alerts
+
+_STEPS = f"""\
+1. Install signal-cli, and link it to your account: `signal-cli link -n SAI`.
+2. Keep it running: `{START.format("NUMBER")}`."""
+
+
+def connect_signal(
+    account: Annotated[str, typer.Option(metavar="NUMBER", help="signal-cli's own number.")] = "",
+    owner: Annotated[
+        str, typer.Option(metavar="NUMBER", help="Yours, if SAI has a number of its own.")
+    ] = "",
+    allow: Annotated[
+        list[str] | None, typer.Option(metavar="NUMBER", help="Who else may use the assistant.")
+    ] = None,
+    url: Annotated[str, typer.Option(help=f"The daemon; by default {SIGNAL_URL}.")] = "",
+    yes: Yes = False,
+) -> None:
+    """Check the daemon and the numbers, and switch Signal on. Write numbers as +15550100."""
+    home = Home.from_environment()
+    release = active_release(home)
+    known = read_channels(release.files).signal
+    given = {
+        "account": account or ("" if known else _ask_for_account()),
+        "owner": owner,
+        "url": url,
+    }
+
+    def add(document: dict[str, Any]) -> None:
+        signal = document["signal"] = document.get("signal") or {}
+        signal.update({name: value for name, value in given.items() if value})
+        if allow or not known:
+            signal["allowed"] = list(
+                dict.fromkeys([*(known.allowed if known else ()), *(allow or ())])
+            )
+
+    change = _change(home, add)
+    if settings := read_channels(change.files).signal:
+        say(f"Checked: {check_signal(home, release, settings)}.")
+        if settings.owners_number == settings.account:
+            say("All that you write in Note to Self will go to SAI and its assistant's model.")
+    plan = plan_change(home, change)
+    if not plan.changes_nothing:
+        approve_plan(home, plan, yes=yes, reason="change signal" if known else inbox.CONNECTED)
+    say("Signal is connected. Run `sai serve`, or `sai schedule install` to keep it running.")
+
+
+def disconnect_signal(yes: Yes = False) -> None:
+    """Stop listening and writing on Signal."""
+    home = Home.from_environment()
+    if read_channels(active_release(home).files).signal:
+        change = _change(home, lambda document: document.pop("signal", None))
+        plan = plan_change(home, change, evaluate=False)
+        approve_plan(home, plan, yes=yes, reason="disconnect signal")
+    inbox.clear(home.db)
+    for alert in open_alerts(home.db):
+        if alert.key.startswith(("signal-", "serve:signal")):
+            clear_alert(home.db, alert.key)
+    say("Signal is disconnected. To unlink signal-cli, remove it from Signal's linked devices.")
+
+
+def _change(home: Home, edit: Callable[[Any], None]) -> Change:
+    return Change({CHANNELS: edit_yaml(active_release(home).files.get(CHANNELS, b""), edit)})
+
+
+def _ask_for_account() -> str:
+    if not has_terminal():
+        raise SaiError(f"Signal needs signal-cli.\n{_STEPS}\n3. Add `--account NUMBER` here.")
+    say(_STEPS)
+    return str(typer.prompt("The number, with its country code", err=True))
