@@ -1,5 +1,6 @@
 """Health at a glance, from what is stored. It calls no service and loads no skill."""
 
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -35,6 +36,7 @@ class Status:
     skills: list[SkillStatus]
     asks: int
     asked_items: int
+    proposals: int
     effects_waiting: int
     spent_today_usd: float
     public_layer_newer: bool
@@ -58,6 +60,9 @@ def read_status(home: Home) -> Status:
         home.overlay,
         _skills(home),
         *asks.waiting(db),
+        proposals=db.value(
+            "SELECT count(*) FROM proposals WHERE state = 'open' AND expires_at > ?", (time.time(),)
+        ),
         effects_waiting=db.value(effects, ("waiting",)),
         spent_today_usd=spent_today(db),
         public_layer_newer=Release(public_layer()).digest != active.public_digest,

@@ -27,6 +27,8 @@ def _show(found: Status) -> None:
     if found.asks:
         about = counted(found.asked_items, "item")
         say(f"Waiting  {counted(found.asks, 'question')} about {about}: `sai review`")
+    if found.proposals:
+        say(f"Waiting  {counted(found.proposals, 'proposal')}: `sai proposals`")
     if found.effects_waiting:
         say(f"Waiting  {counted(found.effects_waiting, 'effect')}: `sai proposals`")
     if found.skills:
