@@ -93,7 +93,15 @@ class SecondOpinionTier:
         room = model.context_tokens - model.output_tokens(MAX_TOKENS) - used
         if room < LEAST_ITEM_TOKENS:
             return Answer("failed", f"the answer is too long for {model.name} to judge")
-        item = trim(describe(decision.item), min(room, MAX_ITEM_TOKENS))
+        room = min(room, MAX_ITEM_TOKENS)
+        cap = min(self.spec.cost_cap_per_call_usd, self.context.limits.cost_cap_per_invocation_usd)
+        while True:
+            call, room = self._call(decision, proposal, room), room * 2 // 3
+            if room < LEAST_ITEM_TOKENS or self.context.models.fits(call, cap):
+                return call
+
+    def _call(self, decision: Decision, proposal: str, room: int) -> Call:
+        item = trim(describe(decision.item), room)
         question = f"The item:\n{fence(item)}\n\nThe proposal:\n{fence(proposal)}"
         return Call(
             self.role,

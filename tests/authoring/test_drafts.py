@@ -100,9 +100,10 @@ def test_a_failing_canary_refuses_both(sai, fresh):
     assert "expected sales" in sai("skill", "promote", "router", "--yes", code=1).err
 
 
-def test_an_original_manifest_runs_unchanged(sai, write, run_on, model_server):
+@pytest.mark.parametrize("effect", ["none", "label"])
+def test_an_original_manifest_runs_unchanged(sai, write, run_on, model_server, effect):
     sai("init", "--yes")
-    write("skills/incoming/mood_skill/skill.yaml", ORIGINAL)
+    write("skills/incoming/mood_skill/skill.yaml", ORIGINAL.replace("none", effect))
     rows = ({"case_id": n, "input": "great", "expected_outcome": "glad"} for n in range(5))
     write("skills/incoming/mood_skill/rows.jsonl", jsonl(*rows))
     assert "audit_log_path is ignored" in sai("skill", "promote", "mood_skill", "--yes").out

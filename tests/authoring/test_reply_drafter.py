@@ -184,6 +184,22 @@ def test_a_file_gets_its_draft_as_a_file(sai, enable, home, tmp_path, model_serv
     assert BODY in saved.read_text()
 
 
+def test_long_mail_is_drafted_and_judged_within_the_default_caps(sai, model_server, tmp_path):
+    def answer(request):
+        judges = "verdict" in request.schema["properties"]
+        allow = {"reason": "scripted", "verdict": "allow", "confidence": 0.9}
+        return allow if judges else respond(request)
+
+    model_server.respond = answer
+    sai("init", "--yes")
+    sai("connect", "anthropic", "--yes")
+    sai("skill", "enable", "reply-drafter", "--yes")
+    (tmp_path / "long.eml").write_bytes(QUESTION + b"It goes on and on.\n" * 5000)
+    assert (
+        "mail.draft: 1 waiting" in sai("run", "reply-drafter", "--input", tmp_path / "long.eml").err
+    )
+
+
 @pytest.mark.real
 @pytest.mark.parametrize("account", ["dovecot"], indirect=True)
 def test_imap_keeps_the_draft_and_shows_its_fate(sai, enable, account, home):

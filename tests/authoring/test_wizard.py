@@ -1,7 +1,9 @@
 """The wizard, in a process of its own on a pseudo-terminal."""
 
+import json
 import os
 import pty
+import re
 import select
 import subprocess
 import sys
@@ -10,7 +12,9 @@ from contextlib import contextmanager
 import pytest
 
 from sai.demo.mail import write_mbox
+from sai.mail.sources import read_sources
 from sai.overlay.history import active_release
+from tests.fakes.gmail_server import CLIENT
 from tests.fakes.models import label
 from tests.fakes.programs import FakePrograms
 from tests.live.accounts import mail
@@ -118,6 +122,31 @@ def test_from_nothing_to_tagged_mail_with_a_stop(sai, home, tmp_path, model_serv
     assert programs.calls("systemctl") or programs.calls("launchctl")
     assert {request.protocol for request in model_server.requests} == {"ollama"}
     sai("eval")
+
+
+def test_gmail_is_connected_without_a_browser(home, google, tmp_path, model_server):
+    model_server.down = True
+    (tmp_path / "client.json").write_text(json.dumps({"installed": CLIENT.model_dump()}))
+    google.gmail.deliver(mail(), ["INBOX", "Clients"])
+    with wizard(code=1) as terminal:
+        terminal.answer(
+            ("Create your overlay", "y"),
+            ("passwords and keys go?", ""),
+            ("Where is your mail?", "gmail"),
+            ("JSON file", tmp_path / "client.json"),
+            ("a browser on this machine?", "n"),
+            ("mcp or rest", ""),
+            ("for learning?", "n"),
+        )
+        for _ in ("reader", "labeller"):
+            terminal.wait_for("Paste that page's address")
+            link = re.findall(r"http\S+oauth2/auth\S+", terminal.screen.decode())[-1]
+            terminal.answer(("", google.consent(link)))
+        terminal.answer(("Activate", "y"), ("Which buckets?", "labels"))
+        terminal.wait_for("Clients (1)")
+        terminal.answer(("Which of them?", "\x04"))
+        terminal.wait_for("Stopped")
+    assert read_sources(active_release(home).files)["gmail"].transport == "mcp"
 
 
 @pytest.mark.parametrize("account", ["rest"], indirect=True)
