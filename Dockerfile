@@ -4,10 +4,10 @@ FROM python:3.13-slim
 COPY . /src
 RUN pip install --no-cache-dir -c /src/constraints.txt /src && rm -r /src
 
-RUN useradd --create-home sai
+RUN useradd --create-home --home-dir /data sai
 USER sai
-WORKDIR /home/sai
-VOLUME /home/sai
+WORKDIR /data
+VOLUME /data
 
 ENTRYPOINT ["sai"]
 CMD ["--help"]

@@ -4,7 +4,7 @@ x-sai: &sai
   build: .
   network_mode: host
   restart: unless-stopped
-  volumes: [sai:/home/sai]
+  volumes: [sai:/data]
 
 services:
   ollama:

@@ -15,7 +15,7 @@ from sai.llm.protocol import Message, Prompt
 from sai.llm.registry import Model
 from sai.llm.tokens import FRAMING_TOKENS, estimate_tokens, trim
 from sai.policy.models import Call
-from sai.policy.models_cache import answer_key
+from sai.policy.models.cache import answer_key
 
 SHARED_PROMPT = "prompts/second_opinion.md"
 MAX_TOKENS = 200

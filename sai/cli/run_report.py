@@ -46,6 +46,8 @@ class RunReport:
             show_summary(summary)
             if self.asks and summary.run:
                 say("`sai review` asks you about what is undecided.")
+        for tier, reason in summary.held_up.items():
+            warn(f"{tier}: {reason}")
         for action, state, reason, number in summary.effects:
             if state != "done":
                 advice = " `sai proposals` lists them." if state in ("waiting", "unknown") else ""

@@ -21,7 +21,7 @@ from sai.llm.registry import SERVICES, Model, read_registry
 from sai.mail.google.tokens import token_paths
 from sai.mail.sources import name_for, parse_source, read_sources
 from sai.overlay.history import active_release
-from sai.policy.models_checks import ollama_models
+from sai.policy.models.checks import ollama_models
 
 _PROBE = "SAI_KEYCHAIN_CHECK"
 

@@ -46,7 +46,7 @@ def special_folder(client: Any, use: Literal["Drafts", "Sent"]) -> str | None:
 
 
 def _over_rest(home: Home, original: Item, draft: str, saved_at: float) -> Found:
-    from sai.mail.gmail import from_raw
+    from sai.mail.gmail.common import from_raw
     from sai.mail.google.http import Rejected
     from sai.mail.google.rest import Rest
 
@@ -68,7 +68,7 @@ def _over_rest(home: Home, original: Item, draft: str, saved_at: float) -> Found
 
 def _over_mcp(home: Home, original: Item, saved_at: float) -> Found:
     """Its threads leave drafts out, so a discarded one looks like one that waits."""
-    from sai.mail.gmail import arrived_at
+    from sai.mail.gmail.common import arrived_at
     from sai.mail.google.http import Rejected
     from sai.mail.google.mcp import Mcp
 
@@ -85,7 +85,7 @@ def _over_mcp(home: Home, original: Item, saved_at: float) -> Found:
 
 def _over_imap(source: Source, original: Item, saved_at: float) -> Found:
     """By In-Reply-To, as mail programs give a draft a new id each time they save it."""
-    from sai.mail.imap_session import ImapSession
+    from sai.mail.imap.session import ImapSession
     from sai.mail.parse import read_message
 
     with ImapSession(source.source, source.password_variable) as session:

@@ -34,6 +34,8 @@ class Summary:
     effects: list[EffectCount] = field(default_factory=list)
     absent: dict[str, str] = field(default_factory=dict)
     """Why a tier took no part, by tier."""
+    held_up: dict[str, str] = field(default_factory=dict)
+    """The outage or cap that a tier met, by tier."""
     cost_usd: float = 0.0
     relabels: int = 0
     """Threads that the owner has relabelled in the mailbox."""
@@ -46,6 +48,7 @@ class Summary:
         self.states[decision.state] += 1
         self.cost_usd += decision.cost_usd
         self.absent |= {it.tier: it.reason for it in decision.steps if it.status == "absent"}
+        self.held_up |= {it.tier: it.reason for it in decision.steps if it.status == "deferred"}
         if decision.answer:
             self.tiers[decision.answer.tier] += 1
         if decision.label:

@@ -61,10 +61,21 @@ class Database:
         return self.execute(sql, tuple(columns.values())).lastrowid or 0
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """Take the write lock at once. A nested use joins the outer transaction."""
+    def transaction(self, *, durable: bool = True) -> Iterator[None]:
+        """Take the write lock at once. A nested use joins the outer transaction.
+
+        One that is not `durable` saves a disk sync. It survives a kill, but not a power cut.
+        """
         if self.connection.in_transaction:
             yield
+            return
+        if not durable:
+            self.execute("PRAGMA synchronous = NORMAL")
+            try:
+                with self.transaction():
+                    yield
+            finally:
+                self.execute("PRAGMA synchronous = FULL")
             return
         with self.connection:
             self.execute("BEGIN IMMEDIATE")

@@ -25,7 +25,7 @@ def prune_if_due(home: Home) -> None:
 
 
 def prune(home: Home, now: float) -> None:
-    from sai.policy.models_cache import prune_answers  # an idle run loads nothing about models
+    from sai.policy.models.cache import prune_answers  # an idle run loads nothing about models
 
     db, old_text, old_log = home.db, now - TEXT_DAYS * DAY, now - LOG_DAYS * DAY
     _prune_releases(home, now - RELEASE_DAYS * DAY)

@@ -48,7 +48,7 @@ class FileDrafter:
 
 class ImapDrafter:
     def __init__(self, source: Source) -> None:
-        from sai.mail.imap_session import ImapSession
+        from sai.mail.imap.session import ImapSession
 
         self.session = ImapSession(source.source, source.password_variable)
         with self.session:
