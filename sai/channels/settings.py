@@ -24,10 +24,13 @@ def channel_name(typed: object) -> str:
 
 def _phone(typed: object) -> str:
     """YAML reads an unquoted +15550100 as a number."""
-    return f"+{typed}" if isinstance(typed, int) else "".join(str(typed).split())
+    number = f"+{typed}" if isinstance(typed, int) else re.sub(r"[\s()-]", "", str(typed))
+    if not re.fullmatch(r"\+[1-9][0-9]{5,14}", number):
+        raise ValueError("should be a phone number with its country code, as in +15550100")
+    return number
 
 
-Phone = Annotated[str, Field(pattern=r"^\+[1-9][0-9]{5,14}$"), BeforeValidator(_phone)]
+Phone = Annotated[str, BeforeValidator(_phone)]
 
 
 class SlackChannel(Strict):

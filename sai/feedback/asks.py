@@ -19,7 +19,7 @@ from sai.skills.threads import MAILBOX, THREAD
 from sai.store.asks import LIFE_SECONDS, AskKind, open_ask
 from sai.store.database import Database
 from sai.store.items import StoredItem, load_item, stored_items
-from sai.store.verdicts import verdict_on
+from sai.store.verdicts import VerdictSource, verdict_on
 
 BATCH = 5
 PAGE = 20
@@ -132,7 +132,7 @@ def answer(home: Home, answers: Mapping[int, str], by: str) -> str:
             if chosen is None:
                 raise SaiError(f"I have no guess for q{id}. Name its bucket.")
             bucket = choose_skill([skill], chosen)[1]
-            source: Any = "spot_check" if asks[0]["kind"] == "spot_check" else "ask"
+            source: VerdictSource = "spot_check" if asks[0]["kind"] == "spot_check" else "ask"
             ids = json.dumps([ask["item"] for ask in asks])
             items = stored_items(db, "id IN (SELECT value FROM json_each(?))", ids)
             judged[name] += [Judgement(item, bucket, source) for item in reversed(items)]

@@ -41,9 +41,12 @@ def correct(
     try:
         if may_learn(skill.release.files, item.mailbox):
             draft = lesson(home, skill, item, content, verdict)
+            if draft.change.pins.items() <= skill.release.pins.items() and not draft.offers:
+                return f"{said} I have that lesson already.", None
         else:
             said += " I keep no case of it, since you have not let me learn from that mailbox."
-            draft = _rule_instead(home, skill, item, content, bucket)
+            draft = _rule_instead(home, skill, content, bucket)
+            draft = replace(draft, item=item.id, verdict=verdict.id)
         return said, stage(home, skill.release, draft)
     except Halt:
         raise
@@ -87,13 +90,11 @@ def lesson(home: Home, skill: Skill, item: StoredItem, content: Item, verdict: V
     )
 
 
-def _rule_instead(home: Home, skill: Skill, item: StoredItem, content: Item, bucket: str) -> Draft:
+def _rule_instead(home: Home, skill: Skill, content: Item, bucket: str) -> Draft:
     try:
-        draft = addition(skill, Rule(address=item.sender, bucket=bucket), AUTHOR)
+        draft = addition(skill, Rule(address=content.sender, bucket=bucket), AUTHOR)
     except ValueError:
         raise SaiError("It has no sender that a rule could name.") from None
-    verdict = verdict_on(home.db, skill.id, item.id)
-    draft = replace(draft, item=item.id, verdict=verdict.id if verdict else None)
     if (culprit := _culprit(home, skill, content, bucket)) and not draft.rules.remove:
         note = f"The mistake came from the rule {show_rule(skill, culprit)}."
         offers = offers_against(skill, culprit, content, bucket)

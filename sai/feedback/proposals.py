@@ -17,6 +17,7 @@ from sai.feedback.replay import effect_on_recent
 from sai.feedback.rule_edits import RuleEdit, edited_rules, rules_path
 from sai.files.cases import Case
 from sai.home import Home
+from sai.mail.sources import may_learn
 from sai.overlay.edits import carry_over
 from sai.overlay.history import active_release
 from sai.overlay.release import Release
@@ -110,6 +111,9 @@ def plan_draft(home: Home, before: Mapping[str, bytes], draft: Draft) -> Plan:
         raise SaiError("What this proposal would pin has been purged. Reject it.")
     for _ in range(ATTEMPTS):
         active = active_release(home)
+        for mailbox in {case.mailbox for case in draft.true_north if case.mailbox}:
+            if not may_learn(active.files, mailbox):
+                raise SaiError(f"SAI may not learn from {mailbox}, so it keeps no case from there.")
         files = {
             path: _carried(path, before.get(path, b""), content, active)
             for path, content in draft.change.files.items()

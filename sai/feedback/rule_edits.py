@@ -1,14 +1,17 @@
 """Rules to add and remove. Kept as rules, not as lines, so that they fit any later `rules.yaml`."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
-from sai.cascade.rule import Rule, RulesFile
-from sai.cascade.rules import RULES_FILE
-from sai.errors import SaiError
+import yaml
+
+from sai.cascade.rule import Rule
+from sai.cascade.rules import RULES_FILE, rules_in
+from sai.errors import Invalid, SaiError
 from sai.files.yaml_edit import edit_yaml
-from sai.files.yaml_file import read_yaml
 from sai.skills.loader import Skill
 
 
@@ -35,7 +38,7 @@ def rules_path(skill: Skill) -> str:
 def written_rules(skill: Skill) -> list[Rule]:
     """Those in the skill's `rules.yaml`, in order."""
     path = rules_path(skill)
-    return read_yaml(path, skill.release.files.get(path, b""), RulesFile).rules
+    return [rule for rule, _ in rules_in(path, skill.release.files.get(path, b""))]
 
 
 def edited_rules(skill: Skill, edit: RuleEdit) -> dict[str, bytes]:
@@ -46,12 +49,19 @@ def edited_rules(skill: Skill, edit: RuleEdit) -> dict[str, bytes]:
     def meaning(rule: Rule) -> object:
         return rule.conditions, skill.taxonomy.find(rule.bucket) or rule.bucket
 
-    present = [meaning(rule) for rule in written_rules(skill)]
-    unwanted, known = set(map(meaning, edit.remove)), set(present)
-    gone = [index for index, it in enumerate(present) if it in unwanted]
-    new = {it: _entry(rule) for rule in edit.add if (it := meaning(rule)) not in known}
+    present = written_rules(skill)
+    unwanted, known = set(map(meaning, edit.remove)), set(map(meaning, present))
+    gone = [index for index, rule in enumerate(present) if meaning(rule) in unwanted]
+    new = [*{it: rule for rule in edit.add if (it := meaning(rule)) not in known}.values()]
     if not gone and not new:
         return {}
+    path, entries = rules_path(skill), [_entry(rule) for rule in new]
+    content = skill.release.files.get(path, b"version: 1\nrules:\n")
+    with suppress(Invalid, LookupError):
+        edited = _by_lines(content, gone, entries)
+        wanted = [*(rule for rule in present if meaning(rule) not in unwanted), *new]
+        if [rule for rule, _ in rules_in(path, edited)] == wanted:
+            return {path: edited}
 
     def change(document: Any) -> None:
         key = next((key for key in document if str(key).lower() == "rules"), "rules")
@@ -59,10 +69,31 @@ def edited_rules(skill: Skill, edit: RuleEdit) -> dict[str, bytes]:
             document[key] = []
         for index in reversed(gone):
             del document[key][index]
-        document[key].extend(new.values())
+        document[key].extend(entries)
 
-    path = rules_path(skill)
-    return {path: edit_yaml(skill.release.files.get(path, b"version: 1\n"), change)}
+    return {path: edit_yaml(content, change)}
+
+
+def _by_lines(content: bytes, gone: Sequence[int], entries: list[dict[str, Any]]) -> bytes:
+    """For a list of one rule a dash. The editor would drop the comments below a removed rule."""
+    top = yaml.compose(content, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    key, node = {k.value.lower(): (k, v) for k, v in (top.value if top else ())}["rules"]
+    lines, newline = content.splitlines(), b"\r\n" if b"\r\n" in content else b"\n"
+    written = [line.strip()[:1] not in (b"", b"#") for line in lines]
+    starts = (
+        [entry.start_mark.line for entry in node.value]
+        if isinstance(node, yaml.SequenceNode)
+        else []
+    )
+    end = node.end_mark.line + bool(node.end_mark.column) if starts else key.start_mark.line + 1
+    end = max(number for number in range(min(end, len(lines))) if written[number]) + 1
+    spans = list(pairwise([*starts, end]))
+    dropped = {number for index in gone for number in range(*spans[index]) if written[number]}
+    indent = b" " * (node.start_mark.column if starts else 2)
+    added = yaml.safe_dump(entries, sort_keys=False, allow_unicode=True, width=4096).encode()
+    kept = [line for number, line in enumerate(lines[:end]) if number not in dropped]
+    kept += [indent + line for line in added.splitlines() if entries]
+    return b"".join(line + newline for line in kept + lines[end:])
 
 
 def _entry(rule: Rule) -> dict[str, Any]:

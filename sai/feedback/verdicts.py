@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from sai.errors import Halt, SaiError
-from sai.feedback.proposal_store import expire
 from sai.files.cases import Case
 from sai.home import Home
 from sai.overlay.history import active_release
@@ -115,7 +114,6 @@ def take_back(home: Home, by: str) -> str:
         for item in covered.values():
             _restore(skill, gate, item)
         db.execute("DELETE FROM owner_acts WHERE id = ?", (act["id"],))
-        expire(home)  # now, since a later verdict may get the same id
     what = f"your verdict on {len(items)} message{'s' * (len(items) != 1)}"
     return f"I took back {what if items else 'your last answer'}.{_relabel(gate)}"
 

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+import yaml
 
 from sai.demo.mail import write_mbox
 from sai.feedback.outcomes import job_rows, outcome_rows
@@ -138,9 +139,20 @@ def test_without_consent_a_rule_is_offered_and_no_case_is_kept(sai, teach, home,
     assert not home.db.all("SELECT 1 FROM blobs UNION SELECT 1 FROM cases")
 
 
+def test_a_lesson_is_refused_once_consent_is_withdrawn(sai, say, home, write):
+    say("m5 should be personal")
+    sources = yaml.safe_load((home.overlay / MAILBOXES).read_text())
+    sources["mailboxes"]["mail.mbox"]["learn"] = False
+    write(MAILBOXES, json.dumps(sources))
+    sai("apply", "--yes")
+    sai("approve", 1, code=1)
+    assert not lessons(home) and not true_north(home)
+
+
 def test_a_later_verdict_supersedes_an_earlier_one(sai, say, teach, home):
     first = say("m5 should be personal")["proposal"]
     teach("m5 should be updates")
+    assert say("m5 should be updates")["proposal"] is None
     assert "superseded" in sai("approve", first, code=1).err
     record_verdict(home.db, "email-tagger", 6, "partners", "relabel")
     (proposal,) = sai("proposals", "--json").rows

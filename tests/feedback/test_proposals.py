@@ -55,6 +55,47 @@ def test_rules_are_replaced_and_removed(say, teach, home):
     assert "No rule" in say("remove rule: shop.example")["reply"]
 
 
+SAVED = """\
+rules:
+# the shop
+- domain: shop.example  # gone with it
+  bucket: updates
+
+# a friend
+- {address: a@home.example, bucket: personal}
+# the end
+version: 1"""
+EDITED = """\
+rules:
+# the shop
+
+# a friend
+- {address: a@home.example, bucket: personal}
+- domain: bank.example
+  bucket: finance
+# the end
+version: 1
+"""
+
+
+@pytest.mark.parametrize("saved", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n")])
+def test_comments_and_layout_survive_edits(sai, teach, home, write, saved):
+    write(RULES, saved(SAVED))
+    sai("apply", "--yes")
+    teach(BANK), teach("remove rule: shop.example")
+    assert (home.overlay / RULES).read_bytes() == saved(EDITED).encode()
+
+
+@pytest.mark.parametrize(
+    "content", ["", "rules: []", "rules: [{domain: x.example, bucket: none}]", "Rules: ~"]
+)
+def test_a_rule_fits_a_file_in_any_style(sai, say, teach, write, content):
+    write(RULES, content)
+    sai("apply", "--yes")
+    teach(BANK)
+    assert len(say("rules")["reply"].splitlines()) == 1 + content.count("domain")
+
+
 def test_hand_edits_are_neither_carried_along_nor_overwritten(sai, say, home, write):
     number = say(BANK)["proposal"]
     write(RULES, "# mine\n" + active_rules(home))
