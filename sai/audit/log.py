@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -107,14 +107,17 @@ def _mend_ending(file: BinaryIO) -> tuple[Link | None, list[dict[str, Any]]]:
     return (Link(row["seq"], row["hash"]) if row else None), repairs
 
 
-def lines_backwards(file: BinaryIO) -> Iterator[bytes]:
-    """A file's lines from the last to the first, without reading more than is asked for."""
+def lines_backwards(file: BinaryIO, marks: Sequence[bytes] = ()) -> Iterator[bytes]:
+    """A file's lines from the last to the first, but for stretches that lack one of `marks`."""
     position = file.seek(0, os.SEEK_END)
     rest = b""
     while position:
-        size = min(position, max(8192, len(rest)))
+        size = min(position, max(65536 if marks else 8192, len(rest)))
         position = file.seek(position - size)
-        rest, *whole = (file.read(size) + rest).splitlines(keepends=True)
+        block = file.read(size) + rest
+        if not all(mark in block for mark in marks):
+            block = block[: block.find(b"\n") + 1 or None]  # its first line may begin earlier
+        rest, *whole = block.splitlines(keepends=True)
         yield from reversed(whole)
     if rest:
         yield rest

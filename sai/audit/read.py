@@ -78,7 +78,7 @@ def newest_rows(
             first = unseal(file.readline())
             if before is not None and first and first["seq"] >= before:
                 continue
-            for line in lines_backwards(file):
+            for line in lines_backwards(file, marks):
                 if all(mark in line for mark in marks):
                     with suppress(ValueError, KeyError):  # `verify_log` reports such lines
                         row = json.loads(line)
