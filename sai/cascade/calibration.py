@@ -84,11 +84,8 @@ class Bar:
 
     def threshold_from(self, evidence: Evidence) -> float | None:
         threshold = evidence.threshold(self.max_error)
-        if (
-            threshold
-            and self.is_classifier
-            and "confidence_threshold" in self.spec.model_fields_set
-        ):
+        is_set = "confidence_threshold" in self.spec.model_fields_set
+        if threshold and self.is_classifier and is_set:
             return max(threshold, self.spec.confidence_threshold)
         return threshold
 
@@ -142,12 +139,14 @@ class Bar:
             "SELECT steps, v.label FROM verdicts v CROSS JOIN decisions d USING (item, skill) "
             "WHERE v.item IN (SELECT item FROM verdicts WHERE skill = :skill AND source IN "
             "(SELECT value FROM json_each(:sources))) AND +v.skill = :skill AND NOT superseded "
-            "AND d.at >= :since AND (:tier IS NULL OR d.tier = :tier) "
+            # What it settled is asked about only on suspicion, unless it was drawn at random.
+            "AND d.at >= :since AND iif(d.tier IS :tier, v.source != 'ask', NOT :settled) "
             "ORDER BY d.at DESC, v.id DESC LIMIT :most",
             {
                 "skill": context.skill,
                 "sources": json.dumps(sources),
-                "tier": self.spec.tier_id if settled else None,
+                "tier": self.spec.tier_id,
+                "settled": settled,
                 "since": since,
                 "most": WINDOWS[-1],
             },

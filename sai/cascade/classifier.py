@@ -1,6 +1,5 @@
 """The classifier tier: it answers with the model that the release pins."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -50,14 +49,8 @@ class ClassifierTier:
             return [Answer("absent", reason)] * len(decisions)
         items = [decision.item for decision in decisions]
         predictions = self.model.predict(items, embedder)
-        rows_by_label = defaultdict(list)
-        for row, prediction in enumerate(predictions):
-            rows_by_label[prediction.label].append(row)
-        terms: dict[int, list[str]] = {}
-        for label, rows in rows_by_label.items():
-            found = self.model.telling_terms([items[row] for row in rows], label)
-            terms.update(zip(rows, found, strict=True))
-        return [self._answer(decisions[row], it, terms[row]) for row, it in enumerate(predictions)]
+        terms = self.model.telling_terms(items, [prediction.label for prediction in predictions])
+        return list(map(self._answer, decisions, predictions, terms))
 
     def _answer(self, decision: Decision, prediction: "Prediction", terms: list[str]) -> Answer:
         label = self.context.taxonomy.find(prediction.label)

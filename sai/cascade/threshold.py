@@ -19,11 +19,12 @@ ASSURANCE = 0.8
 ALARM = 0.99
 """How sure it must be that a threshold overspends. It is high because the test is repeated."""
 WINDOWS = (250, 500, 1000, 2000)
-"""Short windows forget a tier's early mistakes; long ones have more to go on."""
+"""Where input drifts, short windows forget old mistakes. Elsewhere only the longest is used."""
 RECENT = (25, 100, 250)
 """Overspending in any of these windows overrules all older evidence."""
 OWN_DOUBT = 3
 """Where input drifts, no single answer may be likelier to be wrong than this many budgets."""
+LEAST_CONFIDENCE = 0.5
 MIN_BATCH = 20
 """The fewest verdicts that a classifier learns from before its predictions count."""
 
@@ -54,8 +55,8 @@ class Evidence:
 
     def threshold(self, max_error: float) -> float | None:
         # Drift strikes the doubtful answers first, and before any verdict can show it.
-        floor = 1 - OWN_DOUBT * max_error if self.drifts else 0.0
-        return lowest_safe(self.trials, max_error, max(floor, 0.5))
+        floor = max(LEAST_CONFIDENCE, 1 - OWN_DOUBT * max_error if self.drifts else 0)
+        return lowest_safe(self.trials, max_error, floor, WINDOWS if self.drifts else WINDOWS[-1:])
 
     def to_bytes(self) -> bytes:
         return canonical({**vars(self), "format": FORMAT, "trials": self.trials[-WINDOWS[-1] :]})
@@ -68,11 +69,16 @@ class Evidence:
         return cls(**{**stored, "trials": [Trial(*trial) for trial in stored["trials"]]})
 
 
-def lowest_safe(trials: Sequence[Trial], max_error: float, floor: float = 0.0) -> float | None:
+def lowest_safe(
+    trials: Sequence[Trial],
+    max_error: float,
+    floor: float = 0.0,
+    windows: Sequence[int] = WINDOWS[-1:],
+) -> float | None:
     """The lowest threshold that the trials, oldest first, show to keep the budget; or None."""
     shown = {
         threshold
-        for window in WINDOWS
+        for window in windows
         for threshold, accepted, wrong in tallies(trials[-window:])
         if keeps_budget(accepted, wrong, max_error)
     }

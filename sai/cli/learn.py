@@ -59,7 +59,7 @@ def _confirmed_labels(home: Home, skill: Skill, confirmed: bool) -> filing.Filed
 
 
 def weekly(json: Json = False) -> None:
-    """Learn, run true north, and send one message on quality, spend and proposals."""
+    """Learn, run true north, reflect, and send one message on quality, spend and proposals."""
     week = run_weekly(Home.from_environment())
     if json:
         emit(week._asdict())

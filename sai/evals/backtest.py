@@ -103,7 +103,7 @@ def replay(
             "learning alone. Give a larger source, or a second file to score with --test."
         )
     taught = _rationed(examples, verdicts_per_day)
-    learner, scored = Learner(embedder), []
+    learner, scored = Learner(examples[:BATCH], embedder), []
     for start in range(0, len(examples), BATCH):
         block = examples[start : start + BATCH]
         threshold = learner.evidence.threshold(max_error)

@@ -88,14 +88,14 @@ def learn(
         return Learned(proposal, lines)
 
 
-def open_proposal(home: Home, skill: Skill) -> Proposal | None:
-    ours = (it for it in open_proposals(home) if (it.skill, it.author) == (skill.id, AUTHOR))
+def open_proposal(home: Home, skill: Skill, author: str) -> Proposal | None:
+    ours = (it for it in open_proposals(home) if (it.skill, it.author) == (skill.id, author))
     return next(ours, None)
 
 
 def _pending_files(home: Home, skill: Skill) -> Mapping[str, bytes]:
     """The buckets of the proposal that the next one will supersede."""
-    if (proposal := open_proposal(home, skill)) is None:
+    if (proposal := open_proposal(home, skill, AUTHOR)) is None:
         return {}
     before, draft = stored_draft(home, proposal.id)
     is_current = all(skill.release.files.get(path) == old for path, old in before.items())

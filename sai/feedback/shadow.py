@@ -24,14 +24,15 @@ def assess_llm(
     """`tier` is the bar's tier, under the budget for evals."""
     trouble: list[str] = []
     if bar.spec.kind == "cloud_llm" and bar.threshold is not None:
-        trials = bar.checked_answers()  # it is at work, so its answers have been paid for
+        # These are paid for. They lean to hard items, so they can clear it but not condemn it.
+        trials = bar.checked_answers()
     else:
         find, since = bar.context.taxonomy.find, bar.backed_off_at or 0
         fair = [
             it for it in truths if it.example.fair and it.at >= since and find(it.example.label)
         ]
         trials = _shadow_run(bar, tier, fair, progress, trouble)
-    bar.back_off_if_needed(trials)
+        bar.back_off_if_needed(trials)
     evidence = Evidence(trials, maker=bar.maker)
     threshold, current = bar.threshold_from(evidence), bar.threshold
     if threshold is None:

@@ -1,4 +1,4 @@
-"""The weekly job: learn, run true north, and send one message on quality, spend and proposals."""
+"""The weekly job: learn, true north and reflection, then one message to the owner."""
 
 import time
 from collections import Counter
@@ -9,6 +9,7 @@ from sai.errors import Halt, SaiError
 from sai.evals.suite import evaluate_active
 from sai.feedback.learn import AUTHOR, can_learn, learn, open_proposal, standings
 from sai.feedback.proposal_store import open_proposals
+from sai.feedback.reflection import reflect as reflection
 from sai.home import Home
 from sai.overlay.history import active_release
 from sai.policy.alerts import tell_owner
@@ -33,6 +34,7 @@ def run_weekly(home: Home) -> Week:
         "counting": _settled,
         "learning": _learn,
         "true north": _true_north,
+        "reflection": _reflect,
     }
     lines, failures = ["SAI's week"], []
     with home.lock("weekly").or_refuse("The weekly job is already running."):
@@ -80,7 +82,7 @@ def _learn(home: Home, skill: Skill) -> Iterator[str]:
     yield from standings(home, skill)
     if declined:
         yield f"Learning rests, since you rejected proposal {declined}."
-    elif not open_proposal(home, skill):
+    elif not open_proposal(home, skill, AUTHOR):
         yield from learn(home, skill).lines
 
 
@@ -94,3 +96,8 @@ def _true_north(home: Home, skill: Skill) -> Iterator[str]:
         worse = sum(old.verdict == "pass" for old, _ in report.changes())
         yield f"True north: {listed}{f'; {worse:,} used to pass' * bool(worse)}."
     yield from report.notes
+
+
+def _reflect(home: Home, skill: Skill) -> Iterator[str]:
+    if reflection.reflects_weekly(skill) and not open_proposal(home, skill, reflection.AUTHOR):
+        yield from (f"Reflection: {line}" for line in reflection.reflect(home, skill).lines)

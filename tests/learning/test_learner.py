@@ -104,8 +104,10 @@ def test_the_order_of_cases_does_not_matter(model):
 
 
 def test_it_names_the_terms_that_decided(model):
-    (terms,) = model.telling_terms([Item("x", "hello why is my parcel")], "shipping")
-    assert "parcel" in terms[0]
+    items = [Item("x", "hello why is my parcel"), Item("empty")]
+    terms, none = model.telling_terms(items, ["shipping", "billing"])
+    assert "parcel" in terms[0] and none == []
+    assert model.telling_terms(items[1:], ["billing"]) == [[]]
 
 
 def test_corrections_teach_but_are_no_evidence():
@@ -119,12 +121,18 @@ def test_memory_is_bounded_and_keeps_rare_senders(monkeypatch):
     monkeypatch.setattr(training, "MAX_MAIL_EXAMPLES", 200)
     rare = Item("r", "yearly tax statement", sender="tax@example.org", received_at=-1.0)
     stream = [Example(rare, "tax"), *examples(600)]
-    learner = training.Learner()
+    learner = training.Learner(stream)
     for start in range(0, len(stream), 100):
         learner.step(stream[start : start + 100])
     for kept in (learner.model, train(stream).model):
         assert len(kept.examples) <= 200
         assert kept.predict([rare])[0].label == "tax"
+
+
+def test_too_many_labels_are_refused(monkeypatch):
+    monkeypatch.setattr(training, "MAX_LABELS", 2)
+    with pytest.raises(SaiError, match="at most 2 labels"):
+        train(examples(20))
 
 
 class NoisyEmbedder(FakeEmbedder):

@@ -54,6 +54,15 @@ def test_a_failing_step_is_told_and_stops_no_other(sai, home, monkeypatch):
     assert "learning failed" in notice.text and "Spent" in notice.text
 
 
+def test_it_reflects_only_where_that_is_enabled(sai, write):
+    sai("init", "--yes")
+    assert "reflection" not in sai("weekly").out.lower()
+    with open("skills/email-tagger/skill.yaml") as shipped:
+        write(shipped.name, shipped.read().replace("patterns: [", "patterns: [reflect, "))
+    sai("apply", "--yes")
+    assert "reflection failed" in sai("weekly", code=1).out  # no model is connected
+
+
 @pytest.fixture
 def cloud(sai, model_server, write):
     for dataset in ("canaries", "edge_cases"):

@@ -3,9 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
+from statistics import median
+from typing import Any, NamedTuple
 from zlib import crc32
 
 import numpy as np
@@ -40,12 +41,22 @@ class Block:
         return [crc32(term.encode(errors="replace"), seed) % COLUMNS for term in terms]
 
 
-def blocks(item: Item) -> tuple[list[Block], float]:
-    """The item's blocks, and its brevity: 1 for a sentence or two of bare text, 0 for mail."""
+def brevity_of(items: Sequence[Item]) -> float:
+    """1 where most items are a sentence or two of bare text; 0 for mail and long texts."""
+    if is_mail(items):
+        return 0.0
+    words = median(len(words_of(text_of(item))) for item in items[-1000:])
+    return min(1.0, max(0.0, 2 - words / BRIEF_WORDS))
+
+
+def is_mail(items: Sequence[Item]) -> bool:
+    return 2 * sum(bool(item.sender) for item in items) > len(items)
+
+
+def blocks(item: Item, brevity: float) -> list[Block]:
     words = words_of(normalise(text_of(item)))
     title = words_of(_REPLY_MARKS.sub("", normalise(item.subject[:MAX_SUBJECT_CHARACTERS])))
     origin = [item.sender, f"@{item.domain}", item.list_id] if item.sender else []
-    brevity = 0.0 if item.sender else min(1.0, BRIEF_WORDS / max(len(words), 1)) ** 2
     opening = words[:BRIEF_WORDS]
     found = [
         Block("sender", 0.12, [term for term in origin if term]),
@@ -56,7 +67,21 @@ def blocks(item: Item) -> tuple[list[Block], float]:
         Block("phrase", 0.1 + 0.2 * brevity, _with_pairs(opening)),
         Block("letters", 0.7 * brevity, list(_letters(opening, (2, 3, 4, 5))) if brevity else []),
     ]
-    return [block for block in found if block.weight and block.terms], brevity
+    return [block for block in found if block.weight and block.terms]
+
+
+class Term(NamedTuple):
+    words: str
+    column: int
+    weight: float
+
+
+def readable_terms(item: Item, brevity: float) -> Iterator[Term]:
+    """Those that would mean something to the owner, each with about its weight in the vector."""
+    for block in blocks(item, brevity):
+        terms = [] if block.name.endswith("letters") else sorted(set(block.terms))
+        for term, column in zip(terms, block.columns(terms), strict=True):
+            yield Term(f"{block.name} “{term}”", column, (block.weight / len(terms)) ** 0.5)
 
 
 def trimmed(item: Item) -> Item:
@@ -91,22 +116,20 @@ class Vectors:
 
     terms: Any
     """A sparse matrix with `COLUMNS` columns."""
-    brevity: Array
     meaning: Array
     """Sentence embeddings; no columns where they are not used."""
 
     def __len__(self) -> int:
-        return len(self.brevity)
+        return len(self.meaning)
 
     def __getitem__(self, rows: Array | slice) -> "Vectors":
-        return Vectors(*(getattr(self, field.name)[rows] for field in fields(self)))
+        return Vectors(self.terms[rows], self.meaning[rows])
 
     def __add__(self, other: "Vectors") -> "Vectors":
         if not len(self):
             return other
         return Vectors(
             sparse.vstack([self.terms, other.terms], format="csr"),
-            np.concatenate([self.brevity, other.brevity]),
             np.concatenate([self.meaning, other.meaning]),
         )
 
@@ -121,13 +144,6 @@ class Vectors:
         alike: Array = (ours @ theirs).T
         return (alike + few.meaning @ self.meaning.T) / 2 if self.meaning.size else alike
 
-    def kernel(self, few: "Vectors", similarity: Array) -> Array:
-        """Brief texts have too few terms for a linear model; squaring adds every pair of terms."""
-        squared = np.outer(np.sqrt(few.brevity), np.sqrt(self.brevity))
-        linear = np.outer(np.sqrt(1 - few.brevity), np.sqrt(1 - self.brevity))
-        kernel: Array = similarity * (linear + squared * similarity)
-        return kernel
-
 
 def _renumbered(terms: Any, columns: Array, width: int) -> Any:
     return sparse.csr_array((terms.data, columns, terms.indptr), shape=(terms.shape[0], width))
@@ -135,23 +151,28 @@ def _renumbered(terms: Any, columns: Array, width: int) -> Any:
 
 @dataclass
 class Vocabulary:
-    """In how many of the items seen so far each term occurred."""
+    """How one model reads items: by their usual brevity, and by how common each term is."""
 
     occurrences: Array
+    brevity: float
     items: int = 0
 
     def add(self, vectors: Vectors) -> None:
         np.add.at(self.occurrences, vectors.terms.indices, 1)
         self.items += len(vectors)
 
+    def kernel(self, similarity: Array) -> Array:
+        """Brief texts have too few terms for a linear model; squaring adds every pair of terms."""
+        kernel: Array = similarity * (1 - self.brevity + self.brevity * similarity)
+        return kernel
+
     def vectors(self, items: Sequence[Item], embedder: Embedder | None = None) -> Vectors:
         """Terms that were never seen weigh most, so they make an item unlike every other."""
         columns: list[int] = []
         counts: list[int] = []
-        sizes, shares, rows, brevities = [], [], [], []
+        sizes, shares, rows = [], [], []
         for row, item in enumerate(items):
-            found, brevity = blocks(item)
-            brevities.append(brevity)
+            found = blocks(item, self.brevity)
             total = sum(block.weight for block in found)
             for block in found:
                 counted = Counter(block.terms)
@@ -169,6 +190,5 @@ class Vocabulary:
         texts = [f"{item.subject} {text_of(item)}".strip() for item in items] if embedder else []
         return Vectors(
             sparse.csr_array(entries, shape=(len(items), COLUMNS)),
-            np.array(brevities, np.float32),
             embedder.embed(texts) if embedder else np.zeros((len(items), 0), np.float32),
         )

@@ -10,7 +10,14 @@ import numpy as np
 from scipy import sparse
 
 from sai.cascade.learner import confidence
-from sai.cascade.learner.features import COLUMNS, Array, Vectors, Vocabulary, blocks, fingerprint
+from sai.cascade.learner.features import (
+    COLUMNS,
+    Array,
+    Vectors,
+    Vocabulary,
+    fingerprint,
+    readable_terms,
+)
 from sai.cascade.threshold import Trial
 from sai.embeddings import Embedder
 from sai.errors import SaiError
@@ -18,6 +25,7 @@ from sai.items import Item
 
 FORMAT = 1
 BATCH = 100
+TELLING_TERMS = 4
 
 
 class Prediction(NamedTuple):
@@ -64,7 +72,7 @@ class Model:
 
     def judge(self, vectors: Vectors, similarity: Array) -> tuple[list[Prediction], Array, Array]:
         """The predictions, with the candidates and signals that led to them."""
-        scores = self.examples.kernel(vectors, similarity) @ self.weights
+        scores = self.vocabulary.kernel(similarity) @ self.weights
         candidates, signals = confidence.signals(scores, self.shares)
         chances = confidence.chances(signals, self.second_stage)
         best = candidates[np.arange(len(vectors)), chances.argmax(axis=1)]
@@ -75,21 +83,17 @@ class Model:
         ]
         return predictions, candidates, signals
 
-    def telling_terms(self, items: Sequence[Item], label: str, most: int = 4) -> list[list[str]]:
-        """For each item, its terms that speak most for the label."""
-        pull = self.examples.terms.T @ self.weights[:, self.labels.index(label)]
+    def telling_terms(self, items: Sequence[Item], labels: Sequence[str]) -> list[list[str]]:
+        """For each item, its terms that speak most for the label beside it."""
+        terms = [list(readable_terms(item, self.vocabulary.brevity)) for item in items]
+        columns = sorted({term.column for own in terms for term in own})
+        pulls = self.examples.terms[:, columns].T @ self.weights
+        place = {column: row for row, column in enumerate(columns)}
         found = []
-        for item in items:
-            ranked = []
-            for block in blocks(item)[0]:
-                terms = [] if block.name.endswith("letters") else sorted(set(block.terms))
-                pulls = pull[block.columns(terms)] * (block.weight / max(len(terms), 1)) ** 0.5
-                ranked += [
-                    (strength, f"{block.name} “{term}”")
-                    for strength, term in zip(pulls.tolist(), terms, strict=True)
-                    if strength > 0
-                ]
-            found.append([term for _, term in sorted(ranked, reverse=True)[:most]])
+        for own, label in zip(terms, labels, strict=True):
+            pull = pulls[[place[term.column] for term in own], self.labels.index(label)]
+            ranked = sorted(zip(pull * [it.weight for it in own], own, strict=True), reverse=True)
+            found.append([term.words for strength, term in ranked[:TELLING_TERMS] if strength > 0])
         return found
 
     def to_bytes(self) -> bytes:
@@ -98,6 +102,7 @@ class Model:
         header = {
             "format": FORMAT,
             "labels": self.labels,
+            "brevity": self.vocabulary.brevity,
             "items": self.vocabulary.items,
             "familiar": self.familiar,
             "embedder": self.embedder,
@@ -108,7 +113,7 @@ class Model:
             np.frombuffer(json.dumps(header).encode(), np.uint8),
             *(seen, self.vocabulary.occurrences[seen]),
             *(terms.data, terms.indices, terms.indptr),
-            *(self.examples.brevity, self.examples.meaning),
+            self.examples.meaning,
             *(self.weights, self.shares, self.second_stage, self.known),
         ):
             np.save(file, array, allow_pickle=False)
@@ -134,8 +139,8 @@ class Model:
         terms = sparse.csr_array((values, columns, starts), shape=(len(starts) - 1, COLUMNS))
         return cls(
             header["labels"],
-            Vocabulary(occurrences, header["items"]),
-            examples=Vectors(terms, take(), take()),
+            Vocabulary(occurrences, header["brevity"], header["items"]),
+            examples=Vectors(terms, take()),
             weights=take(),
             shares=take(),
             second_stage=take(),

@@ -11,16 +11,25 @@ from typing import NamedTuple
 import numpy as np
 
 from sai.cascade.learner import confidence
-from sai.cascade.learner.features import COLUMNS, Array, Vectors, Vocabulary, fingerprint
+from sai.cascade.learner.features import (
+    COLUMNS,
+    Array,
+    Vectors,
+    Vocabulary,
+    brevity_of,
+    fingerprint,
+    is_mail,
+)
 from sai.cascade.learner.model import BATCH, Model, Prediction
 from sai.cascade.learner.regression import Regression
 from sai.cascade.threshold import MIN_BATCH, WINDOWS, Evidence, Trial
 from sai.embeddings import Embedder, local_embedder
-from sai.errors import Unavailable
+from sai.errors import SaiError, Unavailable
 from sai.items import Item
 
 MAX_MAIL_EXAMPLES = 8_000
 MAX_TEXT_EXAMPLES = 16_000
+MAX_LABELS = 1_000
 MEMORY = 1_500
 """The number of later messages after which most of a verdict's weight has faded."""
 LASTING = 0.3
@@ -41,17 +50,19 @@ class Example(NamedTuple):
 
 
 class Learner:
-    def __init__(self, embedder: Embedder | None = None) -> None:
+    def __init__(self, sample: Sequence[Example], embedder: Embedder | None = None) -> None:
+        """The sample shows what kind of input is to come. Its labels are not read."""
+        items = [example.item for example in sample]
         self.model: Model | None = None
         self.embedder = embedder
-        self._vocabulary = Vocabulary(np.zeros(COLUMNS, np.int32))
+        self._vocabulary = Vocabulary(np.zeros(COLUMNS, np.int32), brevity_of(items))
         self._labels: dict[str, int] = {}
         self._examples = self._vocabulary.vectors([])
         self._kinds: list[Hashable] = []
         self._filed = self._times = self._nearest = np.zeros(0, int)
         self._now = 0
         """Counts dated examples; undated ones do not age."""
-        self._limit = MAX_TEXT_EXAMPLES
+        self.limit = MAX_MAIL_EXAMPLES if is_mail(items) else MAX_TEXT_EXAMPLES
         self._regression = Regression()
         self._trials: list[Trial] = []
         self._signals = np.zeros((0, confidence.CANDIDATES, len(confidence.PRIOR)))
@@ -64,17 +75,18 @@ class Learner:
 
     def step(self, batch: Sequence[Example]) -> list[Prediction]:
         """Predict the batch, then learn those that have a label. Predicts nothing at first."""
-        if self.model is None and _is_mail(batch):
-            self._limit = MAX_MAIL_EXAMPLES
         vectors = self._vocabulary.vectors([example.item for example in batch], self.embedder)
         similarity = self._examples.similarity(vectors)
         predictions = self._test(self.model, batch, vectors, similarity) if self.model else []
         if taught := [example for example in batch if example.label]:
             rows = np.flatnonzero([bool(example.label) for example in batch])
             filed = [self._labels.setdefault(it.label, len(self._labels)) for it in taught]
+            if len(self._labels) > MAX_LABELS:
+                raise SaiError(f"The classifier learns at most {MAX_LABELS:,} labels. Merge some.")
             self._vocabulary.add(vectors[rows])
             self._kinds += map(_kind, taught)
-            self._add(vectors[rows], similarity[rows], np.array(filed), 0 * rows + self._now)
+            times = np.full(len(rows), self._now)
+            self._add(vectors[rows], similarity[rows], np.array(filed), times)
             self._now += sum(example.item.received_at is not None for example in taught)
             self._tidy(len(taught))
             self.model = self._fit()
@@ -93,12 +105,13 @@ class Learner:
         return predictions
 
     def _add(self, vectors: Vectors, similarity: Array, filed: Array, times: Array) -> None:
-        earlier = self._examples.kernel(vectors, similarity) * _fading(times[:, None] - self._times)
-        among = vectors.kernel(vectors, vectors.similarity(vectors)) * _fading(
-            times[:, None] - times
+        kernel = self._vocabulary.kernel
+        ridge = np.interp(self._vocabulary.brevity, (0, 1), RIDGES) * np.eye(len(filed))
+        self._regression.add(
+            kernel(similarity) * _fading(times[:, None] - self._times),
+            kernel(vectors.similarity(vectors)) * _fading(times[:, None] - times) + ridge,
+            filed,
         )
-        ridge = np.interp(vectors.brevity, (0, 1), RIDGES)
-        self._regression.add(earlier, among + np.diag(ridge), filed)
         self._examples += vectors
         self._filed = np.concatenate([self._filed, filed])
         self._times = np.concatenate([self._times, times])
@@ -110,8 +123,8 @@ class Learner:
             if _agreement(self._examples, self._filed) <= _agreement(plain, self._filed):
                 self.embedder = None
                 self._rebuild(plain, np.arange(size))
-        if size > self._limit:
-            self._rebuild(self._examples, _worth_keeping(self._kinds, self._limit * 3 // 4))
+        if size > self.limit:
+            self._rebuild(self._examples, _worth_keeping(self._kinds, self.limit * 3 // 4))
 
     def _rebuild(self, examples: Vectors, kept: Array) -> None:
         filed, times = self._filed, self._times
@@ -164,10 +177,11 @@ def train(
     marked = [(fingerprint(example.item), example) for example in examples]
     # Cases often come sorted by label, which would make every batch a surprise; so they are mixed.
     marked.sort(key=lambda it: (it[1].item.received_at or 0, it[0] not in known, it[0]))
-    limit = MAX_MAIL_EXAMPLES if _is_mail(examples) else MAX_TEXT_EXAMPLES
-    ordered = [marked[row] for row in _worth_keeping([_kind(it) for _, it in marked], limit)]
+    learner = Learner([example for _, example in marked], embedder)
+    kept = _worth_keeping([_kind(example) for _, example in marked], learner.limit)
+    ordered = [marked[row] for row in kept]
     news = sum(mark not in known for mark, _ in ordered)
-    learner, later, start = Learner(embedder), [], 0
+    later, start = [], 0
     while start < len(ordered):
         # Few verdicts go in small batches, because a batch cannot show what it teaches.
         size = (news if start >= len(ordered) - news else len(ordered)) // 10
@@ -184,7 +198,7 @@ def train(
 
 def usable_embedder(examples: Sequence[Example], tell: Callable[[str], None]) -> Embedder | None:
     """The local one, if its model can be had. Not for mail, which gains too little from it."""
-    embedder = None if _is_mail(examples) else local_embedder()
+    embedder = None if is_mail([example.item for example in examples]) else local_embedder()
     if embedder:
         tell(
             f"Using the embedding model {embedder.name}, which is downloaded on first use. "
@@ -196,10 +210,6 @@ def usable_embedder(examples: Sequence[Example], tell: Callable[[str], None]) ->
             tell(f"Going on without it. {error}")
             return None
     return embedder
-
-
-def _is_mail(examples: Sequence[Example]) -> bool:
-    return 2 * sum(bool(example.item.sender) for example in examples) > len(examples)
 
 
 def _kind(example: Example) -> Hashable:
