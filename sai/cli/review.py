@@ -72,15 +72,16 @@ def _ask(question: Question) -> str:
     buckets = dict(zip(_BUCKET_KEYS, question.buckets, strict=False))
     keys = {
         "y": "yes" if question.guess else "",
-        "n": "none fits",
-        "t": "type a bucket",
+        "n": "none fits" if question.takes_label else "",
+        "t": "type a bucket" if question.takes_label else "",
         "o": "one by one" if question.count > 1 else "",
         "s": "skip",
         "u": "undo",
         "q": "quit",
     }
     say("\n".join(["", *question.lines()]))
-    say("  ".join(f"[{key}] {bucket}" for key, bucket in buckets.items()))
+    if buckets:
+        say("  ".join(f"[{key}] {bucket}" for key, bucket in buckets.items()))
     say("  ".join(f"[{key}] {words}" for key, words in keys.items() if words))
     while True:
         key = typer.getchar().lower()[:1] or "q"

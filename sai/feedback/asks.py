@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from sqlite3 import Row
 from typing import Any
 
@@ -25,6 +26,7 @@ BATCH = 5
 PAGE = 20
 SPOT_CHECKS_A_DAY = 2
 SPOT_CHECK_POOL = 1000
+MORNING_HOUR = 8
 MAX_RANKED = 5000
 """Only the newest asks are ranked, so that a huge backlog costs nothing more."""
 MAX_SHOWN = 3
@@ -32,6 +34,7 @@ DISAGREEMENT_WEIGHT = 3
 """It shows where a tier errs, which is worth as much as a few undecided items."""
 SKIP_WORDS = ("skip", "drop", "no", "ignore", "n/a")
 
+_BY_HAND = "handle it yourself, then skip it"
 _REASONS: dict[AskKind, str] = {
     "undecided": "undecided",
     "disagreement": "the models disagree",
@@ -52,10 +55,13 @@ class Question:
     guess: str | None
     buckets: Mapping[str, str]
     """Labels by bucket id."""
+    takes_label: bool = True
+    """False for a skill that extracts or drafts: the owner does that job, and skips the ask."""
 
     def lines(self) -> list[str]:
         guess = self.buckets.get(self.guess or "", self.guess)
         reason = _REASONS[self.kind] + (f"; I say {guess}" if guess else "")
+        reason += "" if self.takes_label else f"; {_BY_HAND}"
         if self.count == 1:
             snippet = [f"    {self.snippet}"] if self.snippet else []
             return [f"q{self.id} {describe(self.items[0])} ({reason})", *snippet]
@@ -127,6 +133,8 @@ def answer(home: Home, answers: Mapping[int, str], by: str) -> str:
         elif word in SKIP_WORDS:
             skipped[name] += [ask["id"] for ask in asks]
             said.append(f"q{id} is skipped")
+        elif not _takes_labels(skill):
+            raise SaiError(f"{name} has no buckets. For q{id}, {_BY_HAND}.")
         else:
             chosen = _guess(db, skill, asks[0]["item"]) if word == "yes" else typed
             if chosen is None:
@@ -149,6 +157,12 @@ def is_open(db: Database, question: int) -> bool:
 def topic_key(db: Database, question: int) -> str:
     """The same for a later question about the same sender."""
     return db.value("SELECT skill || ' ' || topic FROM asks WHERE id = ?", (question,)) or ""
+
+
+def this_morning() -> datetime:
+    """When the day's questions became due. Counting 24 hours instead would drift into the night."""
+    day = datetime.fromtimestamp(time.time()) - timedelta(hours=MORNING_HOUR)
+    return day.replace(hour=MORNING_HOUR, minute=0, second=0, microsecond=0)
 
 
 def _open_asks(db: Database, question: int) -> list[Row]:
@@ -183,8 +197,14 @@ def _questions(home: Home, topics: Sequence[tuple[str, str]]) -> list[Question]:
         items = [item for ask in asks for item in stored_items(db, "id = ?", ask["item"])]
         snippet = short(content.text, 160) if content else ""
         guess, labels = _guess(db, skill, first), skill.taxonomy.labels
-        found.append(Question(newest, name, asks[0]["kind"], count, items, snippet, guess, labels))
+        kind, labelled = asks[0]["kind"], _takes_labels(skill)
+        found.append(Question(newest, name, kind, count, items, snippet, guess, labels, labelled))
     return found
+
+
+def _takes_labels(skill: Skill) -> bool:
+    writes = any("schema" in tier.config or tier.kind == "code" for tier in skill.manifest.cascade)
+    return bool(skill.taxonomy.buckets) or not writes
 
 
 def _guess(db: Database, skill: Skill, item: int) -> str | None:
@@ -197,14 +217,14 @@ def _guess(db: Database, skill: Skill, item: int) -> str | None:
 
 def _draw_daily(db: Database) -> None:
     """Unanswered spot checks do not pile up: none is drawn while two wait."""
-    now = time.time()
+    now, morning = time.time(), this_morning().timestamp()
     recent = (
         "SELECT count(*) FROM asks WHERE kind = 'spot_check' AND skill = ? AND at > ? "
-        "AND (+state = 'open' OR at > ?)"
+        "AND (+state = 'open' OR at BETWEEN ? AND ?)"
     )
     with db.transaction():
         for skill in _skills(db):
-            drawn = db.value(recent, (skill, now - LIFE_SECONDS, now - 86400))
+            drawn = db.value(recent, (skill, now - LIFE_SECONDS, morning, morning + 86400))
             _draw(db, [skill], SPOT_CHECKS_A_DAY - drawn)
 
 

@@ -17,7 +17,8 @@ MEMORY_SECONDS = 90 * DAY
 GRACE_SECONDS = 60
 """What the owner settles where it came up need not be announced elsewhere."""
 MAX_AT_ONCE = 5
-_LAST_BATCH = "questions"
+IGNORED_BATCHES = 3
+"""After so many without any answer, questions come once a week."""
 
 
 def news(home: Home, channel: str, topics: Collection[Topic]) -> list[tuple[Topic, Reply]]:
@@ -27,10 +28,10 @@ def news(home: Home, channel: str, topics: Collection[Topic]) -> list[tuple[Topi
         alerts.mark_told(db, channel, notice)
         found.append(("notices", Reply(notice.text)))
     if "approvals" in topics:
-        told, ripe = _told(db, channel, MEMORY_SECONDS), time.time() - GRACE_SECONDS
+        told = _told(db, channel, MEMORY_SECONDS)
         waiting = [
-            *(Reply(proposals=[it]) for it in open_proposals(home) if it.at < ripe),
-            *(Reply(effects=[it]) for it in outbox.needing_the_owner(db) if it.at < ripe),
+            *(Reply(proposals=[it]) for it in open_proposals(home) if _is_ripe(it.at)),
+            *(Reply(effects=[it]) for it in outbox.needing_the_owner(db) if _is_ripe(it.at)),
         ]
         for reply in [it for it in waiting if it.offered.approvals[0] not in told][:MAX_AT_ONCE]:
             mark_told(db, channel, reply.offered.approvals)
@@ -48,15 +49,31 @@ def mark_told(db: Database, channel: str, subjects: Collection[str]) -> None:
 
 
 def _daily_batch(home: Home, channel: str) -> list[asks.Question]:
-    db = home.db
-    if _LAST_BATCH in _told(db, channel, DAY):
-        return []
+    """One a calendar day, and after one not before the next morning."""
+    db, today = home.db, time.strftime("batch %Y-%m-%d", time.localtime(time.time()))
     told = _told(db, channel, ASK_AGAIN_SECONDS)
+    if told & {today, f"batch {asks.this_morning():%Y-%m-%d}"} or _is_ignored(db, channel):
+        return []
     asked = [asks.topic_key(db, int(it[1:])) for it in told if it[0] == "q" and it[1:].isdigit()]
     batch = asks.questions(home, asks.BATCH, without=asked)
     if batch:
-        mark_told(db, channel, [_LAST_BATCH, *(f"q{it.id}" for it in batch)])
+        mark_told(db, channel, [today, *(f"q{it.id}" for it in batch)])
     return batch
+
+
+def _is_ignored(db: Database, channel: str) -> bool:
+    now = time.time()
+    ((unanswered, latest),) = db.all(
+        "SELECT count(*), max(at) FROM told WHERE channel = ?1 AND subject LIKE 'batch %' "
+        "AND at <= ?2 AND at > (SELECT coalesce(max(at), 0) FROM owner_acts)",
+        (channel, now),
+    )
+    return bool(unanswered >= IGNORED_BATCHES and latest > now - ASK_AGAIN_SECONDS)
+
+
+def _is_ripe(at: float) -> bool:
+    """Also what was made while the clock was ahead."""
+    return abs(time.time() - at) > GRACE_SECONDS
 
 
 def _told(db: Database, channel: str, seconds: float) -> set[str]:

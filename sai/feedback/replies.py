@@ -54,9 +54,9 @@ class Reply:
         return "\n\n".join(part for part in parts if part)
 
     def how_to_answer(self) -> str:
-        for it in self.questions:
+        for it in (it for it in self.questions if it.takes_label):
             return HOW_TO_ANSWER.format(id=it.id, bucket=next(iter(it.buckets), "BUCKET"))
-        return ""
+        return f"`q{self.questions[0].id} skip` takes one off the list." if self.questions else ""
 
 
 @dataclass(frozen=True)

@@ -31,11 +31,14 @@ from sai.store.verdicts import verdict_on
 AUTHOR = "suggestion"
 REPEATS = 2
 """In different threads: one thread is one correction, however many messages it has."""
+LEAST_MESSAGES, MOST_ELSEWHERE = 4, 0.1
+"""A rule has no error budget, so a sender must be shown to keep to one bucket."""
 MAX_OPEN = 5
 MEMORY_SECONDS = 90 * 86400
 
 _CORRECTIONS = """
     SELECT v.id, v.skill, v.item, v.label, v.overruled, sender, d.steps,
+        source != 'ask' OR v.overruled IS NOT NULL AS is_correction,
         mailbox || iif(thread = '', key, thread) AS thread
     FROM verdicts AS v JOIN items ON items.id = v.item JOIN decisions AS d USING (item, skill)
     WHERE source IN ('ask', 'spot_check', 'correction', 'relabel') AND v.at > ?
@@ -110,6 +113,9 @@ def _sender_rules(home: Home, skill: Skill, rows: list[Row]) -> Iterator[Draft]:
         bucket = _only_bucket(home, skill, sender)
         if bucket is None or (present and skill.taxonomy.find(present.bucket) == bucket):
             continue
+        is_corrected = sum(row["is_correction"] for row in threads.values()) >= REPEATS
+        if not _keeps_to(home, skill, sender, bucket, 0 if is_corrected else LEAST_MESSAGES):
+            continue
         with suppress(ValueError):  # an address that no rule can name
             draft = addition(skill, Rule(address=sender, bucket=bucket), AUTHOR)
             note = f"You have put {len(threads)} threads of theirs in {label_of(skill, bucket)}."
@@ -127,6 +133,20 @@ def _only_bucket(home: Home, skill: Skill, sender: str) -> str | None:
     )
     buckets = {skill.taxonomy.find(label) for (label,) in rows}
     return buckets.pop() if len(buckets) == 1 else None
+
+
+def _keeps_to(home: Home, skill: Skill, sender: str, bucket: str, least: int) -> bool:
+    """The tiers' answers can only speak against a rule, and not where the owner overruled them."""
+    rows = home.db.all(
+        "SELECT d.label, v.id FROM items CROSS JOIN decisions AS d ON d.item = items.id "
+        "LEFT JOIN verdicts AS v ON (v.item, v.skill) = (d.item, d.skill) AND NOT superseded "
+        "WHERE sender = ? AND d.skill = ? ORDER BY items.id DESC LIMIT 200",
+        (sender, skill.id),
+    )
+    explained = {bucket, *(label for label, verdict in rows if verdict)}
+    unjudged = [label for label, verdict in rows if label and not verdict]
+    elsewhere = sum(label not in explained for label in unjudged)
+    return len(rows) >= least and elsewhere <= MOST_ELSEWHERE * len(unjudged)
 
 
 def _outdated_lessons(home: Home, skill: Skill) -> Iterator[Draft]:

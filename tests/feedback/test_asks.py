@@ -78,6 +78,13 @@ def test_a_group_can_be_split_and_none_is_an_answer(sai, say, home):
     assert [row["count"] for row in sai("review", "--json").rows] == [2, 1, 1, 1]
 
 
+def test_a_skill_that_extracts_takes_no_bucket(sai, say, home):
+    open_ask(home.db, "sai-eval", 6, "undecided")
+    assert "handle it yourself" in sai("review").out
+    assert "has no buckets" in say("q7 finance")["reply"] and not verdicts(home)
+    assert "skipped" in say("q7 skip")["reply"]
+
+
 def test_a_disagreement_comes_before_a_small_group(sai, home):
     open_ask(home.db, "email-tagger", 6, "disagreement", "desk@other.example")
     assert sai("review", "--json").rows[0]["items"][0]["id"] == "m5"

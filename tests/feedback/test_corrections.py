@@ -67,6 +67,11 @@ def test_a_rule_that_is_contradicted_twice_is_up_for_retirement(sai, say, home, 
     assert ": retire the rule" not in say("m2 should be updates")["reply"]
 
 
+def test_two_corrections_for_one_sender_suggest_a_rule(say):
+    assert "add the rule" not in say("m3 should be updates")["reply"]
+    assert "add the rule address 'desk@shop.example'" in say("m4 should be updates")["reply"]
+
+
 def test_relabels_in_the_mailbox_lead_to_suggestions_too(sai, home, bank_rule):
     for item in (1, 2):
         record_verdict(home.db, "email-tagger", item, "personal", "relabel")

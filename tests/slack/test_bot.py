@@ -2,6 +2,7 @@
 
 import json
 import time
+from datetime import date, datetime, timedelta
 
 import pytest
 import time_machine
@@ -146,14 +147,24 @@ def test_news_is_posted_once_and_at_most_five_questions_a_day(sai, home, slack, 
     def asked():
         return [it for post in slack.posts for it in buttons_of(post) if it.endswith(" skip")]
 
-    with time_machine.travel(time.time() + 120) as clock:
+    early = datetime.combine(date.today() + timedelta(2), datetime.min.time()) + timedelta(hours=6)
+    with time_machine.travel(early.timestamp()) as clock:
         said = work(announce=True)
         assert "The model is down." in said and "Proposal 1" in said and len(asked()) == 5
-        clock.shift(23 * 3600)
-        assert work(announce=True) == ""
-        clock.shift(2 * 3600)
+        for hours in (4, 20):  # that morning, and the next night
+            clock.shift(hours * 3600)
+            assert work(announce=True) == ""
+        clock.shift(4 * 3600)
         work(announce=True)
-    assert len(asked()) == len(set(asked())) == 10
+        assert len(asked()) == len(set(asked())) == 10
+        clock.shift(86400)
+        assert work(announce=True)
+        (tmp_path / "new.eml").write_bytes(message("new", "desk@new.example"))
+        sai("run", "email-tagger", "--input", tmp_path / "new.eml")
+        clock.shift(86400)
+        assert work(announce=True) == ""  # three batches went unanswered
+        sai("say", "q1 skip")
+        assert "desk@new.example" in work(announce=True)
 
 
 def test_a_waiting_effect_is_approved_by_a_reaction(sai, home, slack, work, write):

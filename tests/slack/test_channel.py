@@ -101,8 +101,9 @@ def test_picks_buttons_and_thread_replies(home, slack, listening):
     with listening():
         batch = slack.post_with("a few questions")
         slack.press(batch, next(it for it in buttons_of(batch) if it.endswith(" finance")))
-        suggestion = slack.post_with("add the rule address 'desk@bank.example'")
-        slack.write("reject", thread=suggestion["thread_ts"])
+        assert slack.post_with("is L1/Finance (3 messages)")["thread_ts"] == batch["ts"]
+        slack.write(BANK_RULE)
+        slack.write("reject", thread=slack.post_with("Proposal 1:")["thread_ts"])
         slack.post_with("Proposal 1 is rejected")
 
         slack.write("<mailto:desk@shop.example|desk@shop.example> should’ve been updates")

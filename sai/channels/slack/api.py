@@ -11,7 +11,7 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.http_retry.builtin_handlers import RateLimitErrorRetryHandler
 
 from sai.errors import SaiError, Unavailable
-from sai.mail.imap_address import is_loopback
+from sai.files.hosts import is_loopback
 from sai.secrets import secret, setting
 
 BOT_TOKEN, APP_TOKEN = "SAI_SLACK_BOT_TOKEN", "SAI_SLACK_APP_TOKEN"

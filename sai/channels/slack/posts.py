@@ -138,7 +138,7 @@ def _question(question: Question) -> list[Part]:
     answers = [
         *([("Yes", "yes")] if question.guess else []),
         *((label, bucket) for bucket, label in buckets.items()),
-        ("None fits", "none"),
+        *([("None fits", "none")] if question.takes_label else []),
         *([("One by one", "split")] if question.count > 1 else []),
         ("Skip", "skip"),
     ]
