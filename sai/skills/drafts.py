@@ -1,7 +1,7 @@
 """Drafts: skills under `skills/incoming/` of the overlay, which no release holds."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,8 +11,9 @@ from sai.home import Home
 from sai.overlay.layers import DRAFTS, public_layer, read_layer
 from sai.policy.rules import policy_path
 from sai.skills.code import RUNNER
-from sai.skills.loader import skill_folders
+from sai.skills.loader import Skill, skill_folders
 from sai.skills.manifest import SKILL_ID, Manifest
+from sai.skills.triggers import reads_mail
 from sai.store.disk import private_folder, write_atomically
 
 TEMPLATES = Path(__file__).parent / "templates"
@@ -98,6 +99,17 @@ def implied_policy(manifest: Manifest, reads_mail: bool) -> bytes:
     for action in dict.fromkeys(_needs(manifest, reads_mail)):
         lines += [f"  - action: {action}", "    mode: allow"]
     return "\n".join([*lines, ""]).encode()
+
+
+def missing_policies(skills: Sequence[Skill]) -> Iterator[str]:
+    """A notice for each skill that was put into `skills/` by hand, and so may do nothing."""
+    for skill in skills:
+        needs = dict.fromkeys(_needs(skill.manifest, reads_mail(skill.manifest, skill.file)))
+        if needs and (path := policy_path(skill.id)) not in skill.release.files:
+            yield (
+                f"{skill.id} has no {path}, so it is denied {', '.join(needs)}. Write that file, "
+                f"or move the folder to {DRAFTS}/ and promote it."
+            )
 
 
 def _needs(manifest: Manifest, reads_mail: bool) -> Iterator[str]:
