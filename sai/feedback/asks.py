@@ -17,7 +17,7 @@ from sai.home import Home
 from sai.overlay.history import active_release
 from sai.skills.loader import Skill, load_skill
 from sai.skills.threads import MAILBOX, THREAD
-from sai.store.asks import LIFE_SECONDS, AskKind, open_ask
+from sai.store.asks import LIFE_SECONDS, AskKind, expire_asks, open_ask
 from sai.store.database import Database
 from sai.store.items import StoredItem, load_item, stored_items
 from sai.store.verdicts import VerdictSource, verdict_on
@@ -27,7 +27,7 @@ PAGE = 20
 SPOT_CHECKS_A_DAY = 2
 SPOT_CHECK_POOL = 1000
 MORNING_HOUR = 8
-MAX_RANKED = 5000
+MAX_RANKED = 2000
 """Only the newest asks are ranked, so that a huge backlog costs nothing more."""
 MAX_SHOWN = 3
 DISAGREEMENT_WEIGHT = 3
@@ -181,18 +181,20 @@ def _questions(home: Home, topics: Sequence[tuple[str, str]]) -> list[Question]:
     db, found = home.db, []
     skills: dict[str, Skill] = {}
     release = active_release(home)
-    on_topic = "FROM asks WHERE state = 'open' AND skill = ? AND topic = ? AND at > ?"
+    expire_asks(db)
     for name, topic in topics:
-        values = (name, topic, time.time() - LIFE_SECONDS)
-        asks = db.all(f"SELECT * {on_topic} ORDER BY at DESC, id DESC LIMIT {MAX_SHOWN}", values)
+        asks = db.all(
+            "SELECT asks.*, items FROM ask_topics CROSS JOIN asks USING (skill, topic) "
+            "WHERE state = 'open' AND skill = ? AND topic = ? ORDER BY at DESC, id DESC LIMIT ?",
+            (name, topic, MAX_SHOWN),
+        )
         try:
             skill = skills[name] = skills.get(name) or load_skill(release, name)
         except SaiError:
             continue  # it has been switched off or removed
         if not asks:
             continue
-        ((newest, count),) = db.all(f"SELECT max(id), count(*) {on_topic}", values)
-        first = asks[0]["item"]
+        newest, count, first = asks[0]["id"], asks[0]["items"], asks[0]["item"]
         content = load_item(db, first)
         items = [item for ask in asks for item in stored_items(db, "id = ?", ask["item"])]
         snippet = short(content.text, 160) if content else ""
