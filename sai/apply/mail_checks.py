@@ -46,7 +46,9 @@ def _names(skill: Skill, has_imap: bool) -> Iterator[str]:
         if (first := taken.setdefault(fold(label), bucket)) != bucket:
             problem = f"a mailbox takes it for the label of {first}"
         if problem:
-            where = parse_yaml(path, skill.release.files[path]).where("buckets", index, "label")
+            where = parse_yaml(path, skill.release.files.get(path, b"")).where(
+                "buckets", index, "label"
+            )
             yield f"{where}: the label '{label}' cannot be used: {problem}. Choose another."
 
 

@@ -15,6 +15,7 @@ from sai.overlay.release import Release
 from sai.policy.budgets import Budget
 from sai.policy.rules import policy_owner, read_policy
 from sai.schedule.install import cron_of
+from sai.skills.drafts import missing_policies
 from sai.skills.loader import ENABLED, EnabledFile, Skill, collecting, load_skills, skill_folders
 from sai.skills.validation import manifest_notices
 
@@ -58,6 +59,7 @@ def validate(home: Home, release: Release) -> tuple[list[Skill], list[str]]:
     if problems:
         raise Invalid(problems)
     notices = [notice for it in skills for notice in manifest_notices(it.manifest, it.file)]
+    notices += missing_policies(skills)
     return skills, notices + check_mail(home, release, skills) + list(_misplaced(release))
 
 

@@ -2,22 +2,18 @@
 
 from collections.abc import Sequence
 
-from pydantic import ConfigDict
-
 from sai.cascade.tier import Answer, Context, Decision, TierSpec
 from sai.cascade.words import Text, normalise
 from sai.errors import Invalid
 from sai.files.facts import facts_path
-from sai.files.schema import Strict
+from sai.files.schema import Loose
 
 _ASKED = Answer("asked", "waits for you in `sai review`")
 _NOT_YET = Answer("abstained", "not asked, since a tier will try again")
 _NO_PHRASE = Answer("abstained", "it holds no phrase that must reach you")
 
 
-class HumanConfig(Strict):
-    model_config = ConfigDict(extra="ignore")  # the original's manifests keep notes here
-
+class HumanConfig(Loose):
     phrases: str = ""
     """A fact that lists phrases. The tier then takes only the items that hold one."""
 

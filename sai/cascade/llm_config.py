@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from sai.cascade.tier import Context, TierSpec
 from sai.errors import Invalid
-from sai.files.schema import AnyCase, Lower, OneOrMore, Strict
+from sai.files.schema import AnyCase, Loose, Lower, OneOrMore
 from sai.files.yaml_file import parse_yaml
 from sai.llm.registry import Model, ProviderName
 
@@ -16,7 +16,7 @@ OWN_PROMPT = "prompt.md"
 SHARED_PROMPT = "prompts/classify.md"
 
 
-class ModelChoice(Strict):
+class ModelChoice(Loose):
     """The part of a tier's config that names its model: a role, or a provider and a model."""
 
     role: Lower | None = None

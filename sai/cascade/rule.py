@@ -107,6 +107,11 @@ class Rule(Strict):
             )
         )
 
+    def is_wider_than(self, other: "Rule") -> bool:
+        """As `invoice` is than `invoice overdue`."""
+        item = Item.from_input("", other.canary_input())
+        return self != other and self.matches(item, Text(item.subject), Text(item.text))
+
     def canary_input(self) -> dict[str, Any]:
         """An input that meets these conditions and no others."""
         return Item(

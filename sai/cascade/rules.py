@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Annotated, NamedTuple
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
 from sai.cascade.rule import Phrase, Rule, RulesFile
 from sai.cascade.tier import Answer, Context, Decision, TierSpec
 from sai.cascade.words import Text, words_of
 from sai.errors import Invalid, SaiError
 from sai.files.addresses import parent_domains
-from sai.files.schema import OneOrMore, Strict
+from sai.files.schema import Loose, OneOrMore
 from sai.files.yaml_file import parse_yaml
 from sai.items import Item
 
@@ -21,11 +21,9 @@ _NO_MATCH = Answer("abstained", "no rule matches")
 _ALWAYS = ("", "")
 
 
-class RulesConfig(Strict):
-    model_config = ConfigDict(extra="ignore")  # the original's manifests keep notes here
-
+class RulesConfig(Loose):
     keyword_map: dict[str, Annotated[list[Phrase], OneOrMore]] = Field(default={})
-    """Words of the text, by bucket."""
+    """Words of the subject or text, by bucket."""
 
 
 class PlacedRule(NamedTuple):
@@ -50,15 +48,15 @@ def read_rules(spec: TierSpec, context: Context) -> list[PlacedRule]:
     """The tier's `keyword_map` and, for a skill's first rules tier, its rules and keywords."""
     in_manifest = context.manifest.where("cascade", context.tiers.index(spec), "config")
     found = [
-        (Rule(body=phrase, bucket=bucket), in_manifest)
+        (rule, in_manifest)
         for bucket, phrases in context.config(spec, RulesConfig).keyword_map.items()
-        for phrase in phrases
+        for rule in _keyword_rules(bucket, phrases)
     ]
     if spec == next(tier for tier in context.tiers if tier.kind == "rules"):
         found += [
-            (Rule(body=phrase, bucket=bucket.id), f"{context.folder}/taxonomy.yaml")
+            (rule, f"{context.folder}/taxonomy.yaml")
             for bucket in context.taxonomy.buckets
-            for phrase in bucket.keywords
+            for rule in _keyword_rules(bucket.id, bucket.keywords)
         ]
         path = f"{context.folder}/{RULES_FILE}"
         found += rules_in(path, context.release.files.get(path, b""))
@@ -77,6 +75,11 @@ def read_rules(spec: TierSpec, context: Context) -> list[PlacedRule]:
     if problems:
         raise Invalid(problems)
     return list(placed.values())
+
+
+def _keyword_rules(bucket: str, phrases: Sequence[str]) -> Iterator[Rule]:
+    for phrase in phrases:
+        yield from (Rule(subject=phrase, bucket=bucket), Rule(body=phrase, bucket=bucket))
 
 
 class RulesTier:
@@ -100,7 +103,14 @@ class RulesTier:
         if not usable:
             return _NO_MATCH
         best = max(placed.rule.specificity for placed in usable)
-        winner, *tied = sorted((it for it in usable if it.rule.specificity == best), key=str)
+        equals = sorted((it for it in usable if it.rule.specificity == best), key=str)
+        winner, *tied = (
+            it
+            for it in equals
+            if not any(
+                it.bucket != other.bucket and it.rule.is_wider_than(other.rule) for other in equals
+            )
+        )
         for other in tied:
             if other.bucket != winner.bucket:
                 return Answer("abstained", f"two rules tie and disagree: {winner} and {other}")

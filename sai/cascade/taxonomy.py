@@ -23,7 +23,7 @@ class Bucket(Strict):
     """What the mailbox shows. By default `job_hunt` is labelled `L1/Job Hunt`."""
     description: str = ""
     keywords: Annotated[list[Phrase], OneOrMore] = Field(default=[])
-    """Words of the text that settle an item. Each is a rule."""
+    """Words of the subject or text that settle an item. Each is a rule."""
     formerly: Annotated[list[str], OneOrMore] = Field(default=[])
     """Earlier ids, so that rules, cases and verdicts follow a renamed bucket."""
 

@@ -37,9 +37,13 @@ def load_datasets(
     for kind in kinds:
         declared = [(spec, rows) for spec, rows in skill.datasets if spec.kind == kind]
         spec = declared[0][0] if declared else Dataset(kind=kind, path="")
-        cases = list(_from_files(skill, [row for _, rows in declared for row in rows], problems))
+        rows = [row for _, rows in declared for row in rows]
         kept = _pinned(home, skill, kind) + stored_cases(home.db, skill.id, kind)
-        cases += _still_meaningful(skill, kept)
+        kept = _still_meaningful(skill, kept)
+        if kind == "edge_cases" and sum(bool(it.mailbox) for it in kept) >= spec.least_cases:
+            # The shipped ones only stand in for cases from the owner's own mail.
+            rows = [row for row in rows if row.path in skill.release.private]
+        cases = [*_from_files(skill, rows, problems), *kept]
         if kind == "canaries":
             cases += _rule_canaries(home, skill)
         newest = {case.case_id: case for case in cases}

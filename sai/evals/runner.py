@@ -17,6 +17,7 @@ from sai.items import canonical
 from sai.policy.budgets import Budget
 from sai.policy.effects import Effect
 from sai.policy.gate import RecordingGate
+from sai.policy.rules import policy_path
 from sai.skills.loader import Skill, load_folder
 from sai.skills.outputs import effects_of
 
@@ -135,7 +136,8 @@ def _judge(
     verdict, detail = _verdict(skill, dataset, case, decision, effects)
     for effect in effects if verdict == "pass" and dataset.kind == "workflow" else ():
         if (ruling := gate.ruling(effect)).mode == "deny":
-            verdict, detail = "fail", f"the gate denies {effect.action}: {ruling.reason}"
+            where = policy_path(skill.id)
+            verdict, detail = "fail", f"the gate denies {effect.action}: {ruling.reason} ({where})"
     label = None if case.given else expected_label(case)
     steps = decision.steps
     return Result(

@@ -4,19 +4,19 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sai.cascade.learner.features import MAX_CHARACTERS
 from sai.cascade.taxonomy import Taxonomy
+from sai.feedback.new_buckets import with_buckets
 from sai.files.cases import ABSTAIN
-from sai.files.yaml_edit import edit_yaml
 from sai.home import Home
 from sai.mail.label_names import fold
 from sai.mail.mailbox import Arrival
 from sai.mail.sources import read_filed, read_sources
 from sai.policy.effects import Effect
 from sai.skills.labels import LABEL
-from sai.skills.loader import TAXONOMY_FILE, Skill
+from sai.skills.loader import Skill
 from sai.store.items import store_item
 from sai.store.verdicts import record_verdict, verdict_on
 
@@ -114,16 +114,9 @@ def confirm(home: Home, skill: Skill, filed: Filed, by: str) -> None:
 
 def taxonomy_change(skill: Skill, filed: Filed) -> dict[str, bytes]:
     """The skill's taxonomy with a bucket for each label that has none."""
-    path = f"{skill.folder}/{TAXONOMY_FILE}"
-    if not filed.new_buckets:
-        return {}
-
-    def add(document: dict[str, Any]) -> None:
-        key = next(key for key in document if key.lower() == "buckets")
-        for bucket, label in sorted(filed.new_buckets.items()):
-            document[key].append({"bucket": bucket, "description": f"What I file under {label}."})
-
-    return {path: edit_yaml(skill.release.files[path], add)}
+    new = sorted(filed.new_buckets.items())
+    entries = [{"bucket": id, "description": f"What I file under {label}."} for id, label in new]
+    return with_buckets(skill, entries)
 
 
 def _readable(arrivals: Sequence[Arrival]) -> Iterator[Arrival]:

@@ -33,6 +33,21 @@ class Strict(BaseModel):
         return {key: value for key, value in cleaned.items() if value is not None}
 
 
+class Loose(Strict):
+    """For a manifest's `config`, which the original leaves free: other keys are notes.
+
+    One that resembles a known key is still an error, since ignoring a typo changes behaviour.
+    """
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_notes(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        known = _keys_at(cls, ())
+        return {key: value for key, value in given.items() if _nearest(str(key), known)}
+
+
 def _lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
@@ -52,9 +67,13 @@ OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list | tupl
 def did_you_mean(typed: str, known: Iterable[str]) -> str:
     """The end of an error message: the nearest known name, or else all of them."""
     names = sorted(set(known))
-    if nearest := difflib.get_close_matches(typed.lower(), names, n=3, cutoff=0.7):
+    if nearest := _nearest(typed, names):
         return f"Did you mean {' or '.join(nearest)}?"
     return f"Use one of: {', '.join(names)}." if names else "Remove it."
+
+
+def _nearest(typed: str, names: list[str]) -> list[str]:
+    return difflib.get_close_matches(typed.lower(), names, n=3, cutoff=0.7)
 
 
 def explain(error: ValidationError, model: type[BaseModel]) -> Iterator[tuple[Location, str]]:

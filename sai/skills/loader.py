@@ -148,7 +148,7 @@ def load_folder(release: Release, folder: str) -> Skill:
     for index, dataset in enumerate(manifest.eval.datasets):
         with collecting(problems):
             where = file.where("eval", "datasets", index, "path")
-            datasets.append((dataset, _rows(release, folder, dataset, where)))
+            datasets.append((dataset, dataset_rows(release, folder, dataset, where)))
     if problems:
         raise Invalid(problems)
     if not taxonomy.buckets and any(it.side_effect == "label" for it in manifest.outputs):
@@ -168,7 +168,7 @@ def _implied_taxonomy(path: str, manifest: Manifest, rows: list[Row]) -> Taxonom
     return read_taxonomy(path, canonical({"buckets": buckets}))
 
 
-def _rows(release: Release, folder: str, dataset: Dataset, where: str) -> list[Row]:
+def dataset_rows(release: Release, folder: str, dataset: Dataset, where: str) -> list[Row]:
     path = posixpath.normpath(f"{folder}/{dataset.path}")
     if path not in release.files:
         problem = f"the {dataset.kind} dataset {path} is missing. Add the file."

@@ -3,6 +3,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from sai.cascade.rule import Rule
 from sai.cascade.rules import RulesTier
 from sai.evals.report import Report
 from sai.evals.runner import Result
@@ -55,9 +56,10 @@ def test_removing_the_rule_that_a_case_needs_blocks(sai, write, installed):
     assert "'rare' used to pass" in sai("apply", "--yes", code=1).err
 
 
-def test_a_rule_that_can_never_fire_fails_its_canary(sai, write, installed):
-    tied = [{"subject": "late", "bucket": "updates"}, {"subject": "late fee", "bucket": "finance"}]
-    write(RULES, rules(FAMILY, *tied))
+def test_a_rule_that_does_not_fire_fails_its_canary(sai, write, installed, monkeypatch):
+    matches = Rule.matches
+    monkeypatch.setattr(Rule, "matches", lambda it, *text: not it.subject and matches(it, *text))
+    write(RULES, rules(FAMILY, {"subject": "late fee", "bucket": "finance"}))
     name = "rule: subject 'late fee'"
     assert f"canaries '{name}' fails" in sai("apply", "--yes", "--accept", name, code=1).err
 
