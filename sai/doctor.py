@@ -23,7 +23,7 @@ from sai.secrets import redact, runtime_env
 LEAST_FREE_BYTES = 200_000_000
 
 CONNECTIONS = [
-    "sai.policy.models_checks:checks",
+    "sai.policy.models.checks:checks",
     "sai.policy.calendar_check:checks",
     "sai.channels.slack.checks:checks",
     "sai.channels.signal.checks:checks",
@@ -75,7 +75,8 @@ def _try(name: str, probe: Probe) -> Result:
 def _database(home: Home) -> str:
     if (verdict := home.db.value("PRAGMA quick_check(1)")) != "ok":
         raise SaiError(f"{home.database_path} is damaged ({verdict}). Restore it from a backup.")
-    return f"sound, {home.database_path.stat().st_size / 1e6:,.1f} MB"
+    size = home.db.value("PRAGMA page_count") * home.db.value("PRAGMA page_size")
+    return f"sound, {size / 1e6:,.1f} MB"
 
 
 def _audit_log(home: Home) -> str:

@@ -45,14 +45,19 @@ def secret(name: str) -> str | None:
 
 def setting(name: str) -> str | None:
     """The value as written, for what is not secret. The environment wins over the file."""
-    return os.environ.get(name, "").strip() or _in_file(name)
+    return os.environ.get(name, "").strip() or stored(name)
+
+
+def stored(name: str) -> str | None:
+    """The value as the file has it."""
+    return {(line.key or "").upper(): line.value for line in _lines()}.get(name.upper()) or None
 
 
 def store_secret(name: str, value: str) -> None:
     """Keep a value or a reference where scheduled jobs, which have no shell, will find it."""
     _seen.add(value)
     # A reference that gave this value stays a reference, so the secret itself stays off the disk.
-    for written in (os.environ.get(name), _in_file(name)):
+    for written in (os.environ.get(name), stored(name)):
         if written and _resolved.get(written) == value:
             value = written
     if setting(STORE_SETTING) == "keychain" and not value.startswith((OP, KEYCHAIN)):
@@ -65,7 +70,7 @@ def store_secret(name: str, value: str) -> None:
 def forget_secret(name: str) -> None:
     """Remove it from the file, and from the keychain if SAI put it there."""
     reference = f"{KEYCHAIN}sai/{name}"
-    if (written := _in_file(name)) == reference:
+    if (written := stored(name)) == reference:
         _run(name, reference, _keyring("del", reference))
         _resolved.pop(reference, None)
     if written:
@@ -94,10 +99,6 @@ def redact(text: str) -> str:
         if len(value) >= SHORTEST_MASKED and not value.startswith((OP, KEYCHAIN)):
             text = text.replace(value, "[secret]")
     return text
-
-
-def _in_file(name: str) -> str | None:
-    return {(line.key or "").upper(): line.value for line in _lines()}.get(name.upper()) or None
 
 
 def _lines() -> "list[Binding]":

@@ -14,7 +14,7 @@ from sai.llm.protocol import TYPICAL_CALL
 from sai.llm.registry import REGISTRY, SERVICES, Model, read_registry
 from sai.overlay.release import Release
 from sai.policy.budgets import BUDGETS, read_caps
-from sai.policy.models_checks import ollama_models
+from sai.policy.models.checks import ollama_models
 from sai.secrets import forget_secret, secret, setting, store_secret, store_setting
 
 CLOUD_CONTEXT_TOKENS = 32_768

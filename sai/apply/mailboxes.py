@@ -14,7 +14,7 @@ from sai.mail.retention import drop_everything, drop_learned
 from sai.mail.sources import MAILBOXES, Source, read_sources
 from sai.overlay.history import active_release
 from sai.overlay.release import Release, release_folder
-from sai.policy.models_cache import purge_answers
+from sai.policy.models.cache import purge_answers
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from sai.llm.registry import Model
 from sai.llm.tokens import FRAMING_TOKENS, estimate_tokens
 from sai.policy.effects import ApprovalNeeded
 from sai.policy.models import Call, KeptLocal
-from sai.policy.models_cache import answer_key
+from sai.policy.models.cache import answer_key
 
 ROLES = {"local_llm": "cascade_local", "cloud_llm": "cascade_cloud"}
 LABEL_TOKENS, OUTPUT_TOKENS = 150, 1024

@@ -18,14 +18,14 @@ from sai.errors import SaiError
 from sai.home import Home
 from sai.mail.google import tokens
 from sai.mail.google.sign_in import sign_out
-from sai.mail.imap_address import ImapAddress
+from sai.mail.imap.address import ImapAddress
 from sai.mail.sources import GMAIL, PASSWORD, Source, name_for, parse_source, read_sources
 from sai.overlay.history import active_release
 from sai.policy.mailbox_check import check_mailbox
 
 TERMS = """\
 Google's terms for Workspace data, as others report them (read them yourself:
-https://developers.google.com/workspace/terms):
+https://workspace.google.com/terms/ai-tools):
   - Tools that an AI drives must use Google's MCP server, not REST, from 2027-02-01.
   - Training and evaluation sets built from Gmail data are restricted. Whether the older
     allowance for a user's own model still applies is unknown.

@@ -17,8 +17,8 @@ from sai.home import Home
 from sai.llm.prices import Price
 from sai.llm.registry import SERVICES, Model, ProviderName, read_registry
 from sai.overlay.history import active_release
-from sai.policy.models_checks import check_model
-from sai.policy.models_health import drop_stale_alerts
+from sai.policy.models.checks import check_model
+from sai.policy.models.health import drop_stale_alerts
 from sai.secrets import runtime_env, setting
 
 Name = Annotated[str | None, typer.Option("--model", help="The model; by default SAI's choice.")]

@@ -10,6 +10,7 @@ from sai.cli.output import Json, Yes, counted, emit, local_time, say, table, war
 from sai.home import Home
 from sai.schedule.health import Job, installed_jobs
 from sai.schedule.supervise import run_job
+from sai.secrets import runtime_env
 
 app = lazy.group("Install, show or remove the scheduled jobs.")
 
@@ -32,18 +33,21 @@ def install(
     json: Json = False,
 ) -> None:
     """Run the skills on their triggers' schedule. Repeat it after a trigger or channel changes."""
+    from sai.overlay.history import active_release
     from sai.schedule.install import install as install_jobs
-    from sai.schedule.install import shell_only_secrets
+    from sai.schedule.install import keep_shell_variables
     from sai.schedule.managers import this_machines
 
     home, manager = Home.from_environment(), this_machines()
-    install_jobs(home, manager, jobs := _wanted(home), load)
+    jobs, tell = _wanted(home), warn if json else say
+    for name in keep_shell_variables(active_release(home)):
+        tell(f"Jobs have no shell, so {name} is now kept in {runtime_env()}.")
+    install_jobs(home, manager, jobs, load)
     show(json=json)
-    tell = warn if json else say
     tell(
         f"\n{counted(len(jobs), 'job')} {'loaded from' if load else 'written to'} {manager.folder}."
     )
-    for line in (*manager.advice(), *shell_only_secrets()):
+    for line in manager.advice():
         tell(line)
 
 

@@ -1,7 +1,6 @@
 """`config/llm_registry.yaml`: which model plays each role, and where it runs."""
 
 import difflib
-import ipaddress
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Literal
@@ -10,6 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, field_validator
 
 from sai.errors import SaiError
+from sai.files.hosts import is_loopback
 from sai.files.schema import AnyCase, Lower, Strict, Version
 from sai.files.yaml_file import read_yaml
 from sai.secrets import setting
@@ -89,11 +89,7 @@ class Model(Strict):
 
     @property
     def on_loopback(self) -> bool:
-        try:
-            address = ipaddress.ip_address(self.host)
-        except ValueError:
-            return self.host == "localhost"
-        return address.is_loopback or address.is_unspecified
+        return is_loopback(self.host)
 
     def why_not_local(self) -> str | None:
         if not self.on_loopback:

@@ -11,6 +11,8 @@ PAUSES = (1, 2, 4, 8, 16, 32)
 """Seconds between attempts. Together they outlast a per-minute quota."""
 UNREACHABLE_ATTEMPTS = 4
 """A machine that is offline should find that out quickly."""
+OFFLINE = "cannot be reached"
+"""In the error of a run that got no answer. Scheduled jobs wait longer before they tell of it."""
 
 Result = TypeVar("Result")
 

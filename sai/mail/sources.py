@@ -11,7 +11,7 @@ from sai.errors import SaiError
 from sai.files.schema import AnyCase, Strict, Version
 from sai.files.yaml_file import read_yaml
 from sai.home import Home
-from sai.mail.imap_address import ImapAddress
+from sai.mail.imap.address import ImapAddress
 from sai.mail.mailbox import LiveMailbox, Mailbox, Page
 from sai.mail.records import Records
 
@@ -175,15 +175,15 @@ def open_mailbox(home: Home, name: str, source: Source) -> Mailbox:
 def open_live(home: Home, name: str, source: Source) -> LiveMailbox:
     records = Records(home.db, name)
     if source.kind == "imap":
-        from sai.mail.imap import ImapMailbox
-        from sai.mail.imap_session import ImapSession
+        from sai.mail.imap.reader import ImapMailbox
+        from sai.mail.imap.session import ImapSession
 
         return ImapMailbox(ImapSession(source.source, source.password_variable), records)
     if source.transport == "rest":
-        from sai.mail.gmail_rest import RestMailbox
+        from sai.mail.gmail.rest import RestMailbox
 
         return RestMailbox(home, records)
-    from sai.mail.gmail_mcp import McpMailbox
+    from sai.mail.gmail.mcp import McpMailbox
 
     return McpMailbox(home, records)
 

@@ -85,6 +85,7 @@ class _Cap(NamedTuple):
     exceeded: bool
     reached: str
     setting: str
+    """Empty for a limit that the job itself was given."""
 
     @property
     def alert(self) -> str:
@@ -96,11 +97,15 @@ class OverBudget(Unavailable):
 
     def __init__(self, cap: _Cap) -> None:
         self.cap = cap
-        self.repair = f"The rest waits; to go on now, raise {cap.setting} and run `sai apply`."
+        step = f"raise {cap.setting} and run `sai apply`" if cap.setting else "give a higher limit"
+        self.repair = f"The rest waits; to go on now, {step}."
         super().__init__(f"{cap.reached} {self.repair}")
 
     def tell_owner(self, db: Database) -> None:
-        raise_alert(db, self.cap.alert, self.cap.reached, self.repair)
+        """A job's own limit is told by its command, and an overflow by the outage behind it."""
+        model_trouble = any(alert.key.startswith("model:") for alert in open_alerts(db))
+        if self.cap.name != "job" and not (self.cap.name == "overflow" and model_trouble):
+            raise_alert(db, self.cap.alert, self.cap.reached, self.repair)
 
 
 @dataclass(frozen=True)
@@ -118,7 +123,7 @@ class Ledger:
         is_run = self.budget.purpose == "run"
         scope = f"{self.skill}/{day}/{claim.invocation}" if is_run else self.budget.job
         where = {"day": day, "skill": self.skill, "purpose": self.budget.purpose, "scope": scope}
-        with self.db.transaction():
+        with self.db.transaction(durable=claim.usd > 0):
             # A server that bills more than the prompt explains, as a proxy can, does so again.
             usual = self.db.value(
                 "SELECT max(nano_usd / calls) FROM spend "
@@ -128,8 +133,8 @@ class Ledger:
             amount = max(nano(claim.usd), usual or 0) if claim.usd else 0
             caps = list(self._caps(claim, amount, day, scope))
             hit = next((cap for cap in caps if cap.exceeded), None)
+            self._clear_old_alerts(caps)
             if not hit:
-                self._clear_old_alerts(caps)
                 self.db.execute(
                     "INSERT INTO spend_scopes VALUES (:scope, :day, :skill, :purpose, :amount) "
                     "ON CONFLICT DO UPDATE SET nano_usd = nano_usd + :amount",
@@ -176,7 +181,7 @@ class Ledger:
             )
         else:
             given, usual = self.budget.limit_usd, getattr(caps, f"{purpose}_usd")
-            key = f"{purpose}_usd in {BUDGETS}" if given is None else "the job's limit"
+            key = f"{purpose}_usd in {BUDGETS}" if given is None else ""
             what = f"The {purpose.replace('_', '-')}"
             yield money("job", day, usual if given is None else given, in_scope or 0, what, key)
         others = "SELECT count(*) FROM overflows WHERE day = ? AND invocation != ?"
@@ -195,15 +200,21 @@ class Ledger:
         """A cap's alert ends with its day or month, or when the owner changes the cap."""
         current = {f"cap:{cap.name}": cap.alert for cap in caps}
         for alert in open_alerts(self.db) if self.budget.is_live else ():
-            if current.get(alert.key.rsplit(":", 2)[0], alert.key) != alert.key:
+            changed = current.get(alert.key.rsplit(":", 2)[0], alert.key) != alert.key
+            if changed or has_lapsed(alert.key):
                 clear_alert(self.db, alert.key)
+
+
+def has_lapsed(alert: str) -> bool:
+    """Whether it is about a cap whose day or month is over."""
+    return alert.startswith("cap:") and not today().startswith(alert.split(":")[-2])
 
 
 def settle(
     db: Database, hold: int, usd: float, usage: Usage, ms: int = 0, failed: bool = False
 ) -> None:
-    """Replace a hold by what the call cost."""
-    with db.transaction():
+    """Replace a hold by what the call cost. If a power cut undoes that, the hold still counts."""
+    with db.transaction(durable=False):
         if not (held := give_back(db, hold, keep=nano(usd))):
             return
         db.execute(

@@ -1,25 +1,42 @@
 """Passing SAI's notices on to the desktop, each once."""
 
+import time
+
 from sai.errors import SaiError
 from sai.home import Home
 from sai.overlay.history import active_release
 from sai.overlay.layers import public_layer
 from sai.overlay.release import Release
-from sai.policy.alerts import mark_told, untold
+from sai.policy.alerts import Notice, mark_told, untold
 from sai.policy.effects import Effect
 from sai.policy.gate import Gate
+from sai.store.database import Database
 
 MAX_AT_ONCE = 5
+CHAT_FIRST_SECONDS = 600
 
 
 def show_notices(home: Home, channel: str) -> None:
+    if not _missed(home.db, channel):
+        return
     try:
         release = active_release(home)
     except SaiError:  # That the release is damaged is the very thing to tell.
         release = Release(public_layer())
     gate = Gate(home, release, "sai")
     with home.db.transaction():
-        for notice in untold(home.db, channel)[-MAX_AT_ONCE:]:
+        for notice in _missed(home.db, channel)[-MAX_AT_ONCE:]:
             gate.submit(Effect("notify.desktop", args={"text": notice.text}))
             mark_told(home.db, channel, notice)
     gate.drain()
+
+
+def _missed(db: Database, channel: str) -> list[Notice]:
+    """The owner hears each thing once: where a chat passes notices on, only what it leaves."""
+    notices = untold(db, channel)
+    told = db.value("SELECT max(notice) FROM notices_told WHERE channel IN ('slack', 'signal')")
+    if told is None:
+        return notices
+    sql = "SELECT max(id) FROM notices WHERE at < ?"
+    waited = db.value(sql, (time.time() - CHAT_FIRST_SECONDS,)) or 0
+    return [notice for notice in notices if told < notice.id <= waited]

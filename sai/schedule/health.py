@@ -1,5 +1,6 @@
 """The installed jobs, and which of them have stopped running."""
 
+import sqlite3
 import time
 from dataclasses import dataclass
 from datetime import datetime
@@ -7,6 +8,7 @@ from pathlib import Path
 
 from sai.home import Home
 from sai.schedule.cron import next_firing
+from sai.store.disk import Busy
 
 MAX_JOB_SECONDS = 2 * 3600
 """A job that takes longer is stopped. The next one goes on from there."""
@@ -22,6 +24,7 @@ class Job:
 
     @property
     def name(self) -> str:
+        """For a skill's job, this also names the lock that any run of the skill holds."""
         return self.command.replace(" ", "-")
 
     @property
@@ -31,6 +34,10 @@ class Job:
     @property
     def alert(self) -> str:
         return f"job:{self.name}"
+
+    @property
+    def lock(self) -> str:
+        return f"job-{self.name}"
 
     def log(self, home: Home) -> Path:
         return home.path / "logs" / f"{self.name}.log"
@@ -50,17 +57,23 @@ class JobHealth:
 
 def installed_jobs(home: Home) -> list[JobHealth]:
     found, now = [], time.time()
-    of_runs = "SELECT {} FROM runs WHERE skill = ? AND state = ? ORDER BY id DESC LIMIT 1"
+    of_runs = "SELECT finished_at FROM runs WHERE skill = ? AND state = 'done' ORDER BY id DESC"
     for row in home.db.all("SELECT * FROM jobs"):
         job = Job(row["command"], row["cron"])
         # A run by hand does the job's work too.
-        done = home.db.value(of_runs.format("finished_at"), (job.skill, "done"))
-        running = home.db.value(of_runs.format("started_at"), (job.skill, "running"))
-        success = max(row["succeeded_at"] or 0, done or 0)
-        busy = now - max(row["running_since"] or 0, running or 0) < MAX_JOB_SECONDS
+        success = max(row["succeeded_at"] or 0, home.db.value(of_runs, (job.skill,)) or 0)
         late = job.cron and now > _deadline(job.cron, max(success, row["installed_at"]))
-        found.append(JobHealth(job, success or None, row["failures"], bool(late) and not busy))
+        overdue = bool(late) and now - _last_at_work(home, job, row) > MAX_JOB_SECONDS
+        found.append(JobHealth(job, success or None, row["failures"], overdue))
     return found
+
+
+def is_held(home: Home, lock: str) -> bool:
+    try:
+        with home.lock(lock).or_refuse(""):
+            return False
+    except Busy:
+        return True
 
 
 def job_problems(home: Home) -> list[str]:
@@ -75,6 +88,16 @@ def job_problems(home: Home) -> list[str]:
         for health in installed_jobs(home)
         if health.overdue
     ]
+
+
+def _last_at_work(home: Home, job: Job, row: sqlite3.Row) -> float:
+    """The last sign of life of a process that does the job now, such as a long backfill."""
+    signs = [row["running_since"]] if is_held(home, job.lock) else []
+    if job.skill and is_held(home, job.name):
+        for column, table in (("started_at", "runs"), ("at", "decisions")):
+            sql = f"SELECT max({column}) FROM {table} WHERE skill = ?"
+            signs.append(home.db.value(sql, (job.skill,)))
+    return max(filter(None, signs), default=0)
 
 
 def _deadline(cron: str, since: float) -> float:

@@ -12,12 +12,14 @@ import platformdirs
 from sai.errors import Invalid, SaiError
 from sai.home import Home
 from sai.items import sha256
+from sai.llm.registry import SERVICES, read_registry
+from sai.mail.sources import read_sources
 from sai.overlay.release import Release
 from sai.policy.alerts import clear_alert
 from sai.schedule.cron import calendars
 from sai.schedule.health import Job, installed_jobs
 from sai.schedule.managers import MARK, Manager, Unit
-from sai.secrets import runtime_env
+from sai.secrets import setting, store_secret, store_setting, stored
 from sai.skills.loader import Skill, load_skills
 from sai.store.disk import write_atomically
 
@@ -101,14 +103,19 @@ def check(home: Home, manager: Manager, jobs: Sequence[Job]) -> str:
     return f"{len(jobs)} loaded"
 
 
-def shell_only_secrets() -> list[str]:
-    """`sai connect` stores its secrets, but a password that was only exported is stored nowhere."""
-    stored = runtime_env().read_bytes() if runtime_env().exists() else b""
-    return [
-        f"{name} is set in this shell only, so jobs will not have it. Add it to {runtime_env()}."
-        for name in os.environ
-        if name.startswith("SAI_") and "PASSWORD" in name and os.fsencode(name) not in stored
-    ]
+def keep_shell_variables(release: Release) -> list[str]:
+    """Store what the release's connections take from this shell alone, as jobs have no shell."""
+    models = read_registry(release.files).roles.values()
+    sources = read_sources(release.files).values()
+    stores = {it.password_variable: store_secret for it in sources if it.kind == "imap"}
+    stores |= {model.key_variable: store_secret for model in models}
+    stores |= {SERVICES[it.provider].url_name: store_setting for it in models if not it.base_url}
+    kept = []
+    for name, store in stores.items():
+        if not stored(name) and (value := setting(name)):
+            store(name, value)
+            kept.append(name)
+    return kept
 
 
 def crontab_line(home: Home, job: Job) -> str:

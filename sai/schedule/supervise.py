@@ -13,14 +13,17 @@ from typing import IO
 
 from sai.errors import SaiError
 from sai.home import Home
+from sai.mail.retry import OFFLINE
 from sai.policy.alerts import clear_alert, raise_alert, untold
 from sai.schedule.cron import next_firing
-from sai.schedule.health import MAX_JOB_SECONDS, Job
+from sai.schedule.health import MAX_JOB_SECONDS, Job, is_held
 from sai.store.disk import Busy
 
 LOG_BYTES = 1_000_000
 """A job has its log and one older copy."""
 FAILURES_BEFORE_ALERT = 3
+FAILURES_WHILE_OFFLINE = 16
+"""A laptop on a train is no fault. At a run every quarter of an hour, this is four hours."""
 LONGEST_SILENCE_SECONDS = 3600
 """If the next try is further away than this, the first failure is told."""
 SECONDS_UNTIL_UP = 120
@@ -36,10 +39,9 @@ def run_job(home: Home, command: str) -> None:
     if row is None:
         raise SaiError(f"`sai {command}` is no installed job. Run `sai schedule install`.")
     job, error = Job(command, row["cron"]), None
-    with suppress(Busy), home.lock(f"job-{job.name}").or_refuse(""):
-        if job.skill:
-            with home.lock(job.name).or_refuse(""):
-                pass  # Raises while the owner runs the skill by hand, which is no failure.
+    if job.skill and is_held(home, job.name):
+        return  # the owner runs the skill by hand, which is no failure
+    with suppress(Busy), home.lock(job.lock).or_refuse(""):
         home.db.execute(
             "UPDATE jobs SET running_since = ? WHERE command = ?", (time.time(), command)
         )
@@ -101,9 +103,10 @@ def _record(home: Home, job: Job, error: str | None) -> None:
             {"command": job.command, "now": now},
         )
         failures = db.value("SELECT failures FROM jobs WHERE command = ?", (job.command,))
+        patience = FAILURES_WHILE_OFFLINE if OFFLINE in (error or "") else FAILURES_BEFORE_ALERT
         if not failures:
             clear_alert(db, job.alert, f"The job `sai {job.command}` works again.")
-        elif failures >= FAILURES_BEFORE_ALERT or (
+        elif failures >= patience or (
             job.cron and next_firing(job.cron, now) - now > LONGEST_SILENCE_SECONDS
         ):
             repair = (

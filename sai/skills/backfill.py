@@ -2,17 +2,19 @@
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from sai.errors import SaiError
+from sai.cascade.tier import Decision
+from sai.errors import SaiError, Unavailable
 from sai.home import Home
 from sai.mail.mailbox import DAY, LiveMailbox, Page, Selection, Unseen
 from sai.mail.sources import open_live, read_sources
 from sai.overlay.history import active_release
 from sai.policy.budgets import Budget
 from sai.policy.effects import Effect
+from sai.policy.models.batches import WAITING
 from sai.skills import decisions
 from sai.skills.loader import Skill, load_skill
 from sai.skills.run_record import Summary
@@ -21,6 +23,8 @@ from sai.skills.runner import Run, Watcher, start_run
 MAX_QUERY_CHARS = 2_000
 SECONDS_BETWEEN_POLLS = 900
 """A backfill keeps scheduled runs out, so it takes new mail itself this often."""
+MAX_HELD_UP = 20
+"""Ordinary runs take over what is held up, and must keep their daily caps for new mail."""
 
 _DAYS = {"d": 1, "w": 7, "m": 30, "y": 365}
 
@@ -85,19 +89,33 @@ def preview(home: Home, name: str, selection: Selection, limit: int | None = Non
     return Backfill(skill, keys, done, seconds)
 
 
-def run_backfill(
-    home: Home, backfill: Backfill, budget: Budget, watcher: Watcher | None = None
-) -> Summary:
+def run_backfill(home: Home, backfill: Backfill, budget: Budget, watcher: Watcher) -> Summary:
     skill = backfill.skill
+    held_up: list[str] = []
+
+    def watch(batch: Sequence[Decision], share: float | None) -> None:
+        watcher(batch, share)
+        held_up.extend(filter(None, map(_obstacle, batch)))
+        if len(held_up) >= MAX_HELD_UP:
+            raise Unavailable(
+                f"The backfill has stopped; the same command goes on from here. {held_up[-1]}"
+            )
+
     # The owner may have taken their time over the preview.
     if active_release(home).digest != skill.release.digest:
         raise SaiError("Another release became active meanwhile. Run the command again.")
     sources = read_sources(skill.release.files)
-    with start_run(home, skill, budget=budget, watcher=watcher) as run:
+    with start_run(home, skill, budget=budget, watcher=watch) as run:
         for name, keys in backfill.keys.items():
             old, new = (open_live(home, name, sources[name]) for _ in range(2))
             run.read(name, _Chosen(run, name, keys, old, new))
     return run.summary
+
+
+def _obstacle(decision: Decision) -> str | None:
+    """The cap or outage that holds it up. Waiting in a Message Batch is neither."""
+    reasons = [step.reason for step in decision.steps if step.status == "deferred"]
+    return reasons[-1] if decision.state == "deferred" and reasons[-1] != WAITING else None
 
 
 @dataclass

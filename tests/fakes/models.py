@@ -117,6 +117,7 @@ class FakeModels:
         self.requests = []
         self.probes = []  # the checks of `connect` and `doctor`, which `respond` never sees
         self.down = False
+        self.bare = False  # it only chats: no model list, no streams, no usage
         self.installed = []
         self.remote_aliases = []
         self.batches = {}
@@ -192,7 +193,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.fake.hung_up.set()
 
     def do_GET(self):
-        if self.path == "/api/tags":
+        if self.path == "/api/tags" and not self.fake.bare:
             remote = {"remote_host": "https://models.example.com"}
             listed = [{"name": name, **remote} for name in self.fake.remote_aliases]
             return self.send({"models": listed + [{"name": n} for n in self.fake.installed]})
@@ -215,6 +216,8 @@ class _Handler(BaseHTTPRequestHandler):
         reply = self.fake.reply_to(Request(protocol, body, dict(self.headers)))
         if isinstance(reply, Fault):
             return self.fail(reply)
+        if self.fake.bare:
+            return self.send({k: v for k, v in whole(body, reply).items() if k in _ESSENTIAL})
         if not body.get("stream", protocol == "ollama"):
             return self.send(whole(body, reply))
         return self.send_lines(pieces(body, reply, self.words(reply)))
@@ -384,6 +387,7 @@ def _openai_pieces(body, say, words):
     yield "data: [DONE]\n\n"
 
 
+_ESSENTIAL = ("message", "done", "content", "choices")
 _PROTOCOLS = {
     "/api/chat": ("ollama", _ollama, _ollama_pieces),
     "/v1/messages": ("anthropic", _anthropic, _anthropic_pieces),

@@ -2,12 +2,13 @@
 
 import base64
 import itertools
+import re
 import time
 from datetime import UTC, datetime
 
 from imapclient import IMAPClient
 
-from sai.mail.imap_session import label_names
+from sai.mail.imap.session import body, label_names
 from sai.mail.label_names import keyword
 from sai.mail.sources import Source
 from tests.real.dovecot import PASSWORD
@@ -104,11 +105,12 @@ class ImapAccount:
         self.client.select_folder("INBOX")
 
     def deliver(self, raw, place="INBOX", age=0, labels=(), reply_to=None):
-        folder = (place or "Archive").title()
+        folder = place if place == "INBOX" else (place or "Archive").title()
         if not self.client.folder_exists(folder):
             self.client.create_folder(folder)
         if reply_to:
-            root = self.client.fetch([reply_to], "ENVELOPE")[reply_to][b"ENVELOPE"].message_id
+            head = body(self.client.fetch([reply_to], "BODY.PEEK[HEADER]")[reply_to])
+            root = re.search(rb"Message-ID: (\S+)", head)[1]
             raw = b"References: " + root + b"\n" + raw
         at = datetime.fromtimestamp(time.time() - age, UTC)
         reply = self.client.append(folder, raw, [*map(keyword, labels)], at)

@@ -4,10 +4,12 @@ import pytest
 import time_machine
 
 from tests.fakes.gmail_server import FakeGoogle
+from tests.fakes.imap import running_fake_imap
 from tests.live.accounts import EmulatorAccount, GmailAccount, ImapAccount
 from tests.live.installation import overlay_files
 from tests.real.dovecot import PASSWORD, running_dovecot
 from tests.real.gmail_emulator import running_emulator
+from tests.tagger_only import only_the_tagger  # noqa: F401
 
 REAL = pytest.mark.real
 
@@ -25,6 +27,12 @@ def google(monkeypatch):
     with FakeGoogle() as fake:
         monkeypatch.setenv("SAI_GOOGLE_URL", fake.url)
         yield fake
+
+
+@pytest.fixture(scope="session")
+def imap():
+    with running_fake_imap() as server:
+        yield server
 
 
 @pytest.fixture(scope="session")
@@ -49,6 +57,7 @@ def emulator():
     params=[
         "rest",
         "mcp",
+        "imap",
         pytest.param("emulator", marks=REAL),
         pytest.param("dovecot", marks=REAL),
         pytest.param("plain_dovecot", marks=REAL),
@@ -56,7 +65,7 @@ def emulator():
 )
 def account(request, home, monkeypatch):
     """An empty mailbox on each transport, with SAI signed in."""
-    if request.param.endswith("dovecot"):
+    if request.param.endswith(("imap", "dovecot")):
         monkeypatch.setenv("SAI_IMAP_PASSWORD", PASSWORD)
         imap = ImapAccount(request.getfixturevalue(request.param))
         request.addfinalizer(imap.client.shutdown)
@@ -74,5 +83,7 @@ def run(sai, write, account):
     """Runs the tagger on the account, and returns what it printed."""
     for path, content in overlay_files(account.source).items():
         write(path, content)
-    sai("init", "--yes")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("sai.apply.plan._evaluate", lambda *_: [])  # a third of most tests' time
+        sai("init", "--yes")
     return lambda *flags, code=0: sai("run", "email-tagger", *flags, code=code)

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from sai.mail.imap_address import ImapAddress
+from sai.mail.imap.address import ImapAddress
 from sai.mail.sources import MAILBOXES
 from tests.live.accounts import mail
 from tests.live.installation import LABELS, verdicts

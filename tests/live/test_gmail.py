@@ -5,7 +5,6 @@ import time
 import pytest
 
 from sai.errors import SaiError, Unavailable
-from sai.mail import gmail_rest
 from sai.mail.google.rest import Rest
 from sai.mail.google.tokens import LABELLER, READER, google_url
 from sai.mail.mailbox import DAY, LabelChange, Selection
@@ -137,7 +136,7 @@ def test_reading_keeps_inside_the_quota_of_a_minute(account, reader, google):
 
 @rest
 def test_large_messages_are_fetched_one_by_one(account, reader, google, monkeypatch):
-    monkeypatch.setattr(gmail_rest, "LARGE_BYTES", 1000)
+    monkeypatch.setattr("sai.mail.gmail.rest.LARGE_BYTES", 1000)
     ids = [account.deliver(mail(body="x" * size)) for size in [10] * 5 + [2000] * 3 + [10] * 5]
     google.requests = 0
     assert [arrival.key for arrival in reader.poll()] == ids
@@ -246,6 +245,7 @@ def test_a_backfill_leaves_quota_for_new_mail(account, reader, home):
 
 
 @mcp
+@pytest.mark.real  # It needs no server, but is too slow for every test run.
 def test_a_day_of_300_messages_fits_the_free_quota(account, reader, google, clock):
     """At its dearest: two full weeks to sweep, and every message needs a second fetch."""
     clock.shift(14 * DAY)

@@ -13,7 +13,7 @@ from sai.schedule import supervise
 from sai.skills import backfill
 from tests.fakes.models import registry
 from tests.live.accounts import mail
-from tests.live.installation import BANK, SHOP
+from tests.live.installation import BANK, SHOP, STRANGER
 from tests.samples import RULES, TAXONOMY, rules
 
 both = pytest.mark.parametrize("account", ["rest", "mcp"], indirect=True)
@@ -63,11 +63,33 @@ def test_a_long_backfill_takes_new_mail_on_the_way(account, run, monkeypatch):
     assert account.labels(new) == {"L1/Updates"}
 
 
-@rest
-def test_the_preview_prices_a_connected_cloud_model(account, run, home, model_server):
-    content = registry(cascade_cloud="anthropic")
+@pytest.fixture
+def cloud_model(run, home, model_server):
+    content = registry(
+        cascade_cloud={"provider": "ollama", "model": "gpt-6-luna", "location": "cloud"}
+    )
     change = Change({"config/llm_registry.yaml": content.encode()})
     activate(home, plan_change(home, change, evaluate=False), by="test", reason="connect")
+
+
+@rest
+def test_a_backfill_stops_at_its_limit_and_leaves_the_rest_to_the_same_command(
+    account, run, sai, cloud_model, monkeypatch
+):
+    monkeypatch.setattr(backfill, "MAX_HELD_UP", 1)
+    account.deliver(mail(BANK))
+    run()
+    for _ in range(12):
+        account.deliver(mail(STRANGER), age=60 * DAY)
+    flags = ("--query", account.query(STRANGER), "--yes", "--json")
+    stopped = run(*flags, "--max-usd", "0", code=1)
+    assert "backfill has stopped" in stopped.err and "higher limit" in stopped.err
+    assert 0 < len(run(*flags).rows) == 12 - len(stopped.rows)
+    sai("status")
+
+
+@rest
+def test_the_preview_prices_a_connected_cloud_model(account, run, cloud_model, model_server):
     account.deliver(mail(), age=60 * DAY)
     shown = run("--since", "1y", "--dry-run", "--max-usd", "3").out
     assert "it costs about $" in shown and "stops spending at $3" in shown
@@ -110,6 +132,18 @@ def test_an_expired_sign_in_alerts_once_in_scheduled_runs(run, sai, google, home
         sai("schedule", "job", "run", "email-tagger", code=1)
     [(notice,)] = home.db.all("SELECT text FROM notices")
     assert "invalid_grant" in notice and "`sai connect gmail`" in notice
+
+
+def test_doctor_reaches_the_mailbox_and_names_the_repair(account, run, sai, request, monkeypatch):
+    def mailbox_check(code):
+        return next(r for r in sai("doctor", "--json", code=code).rows if "mailbox" in r["check"])
+
+    assert "owner" in mailbox_check(0)["detail"]
+    if account.source.kind == "imap":
+        monkeypatch.setenv("SAI_IMAP_PASSWORD", "wrong-password")
+    else:
+        request.getfixturevalue("google").revoke_all()
+    assert f"`sai connect {account.source.kind}`" in mailbox_check(1)["detail"]
 
 
 @both

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sai.errors import Invalid, SaiError
-from sai.mail.imap_session import label_names
+from sai.mail.imap.session import label_names
 from sai.mail.label_names import fold, imap_problem, keyword
 from sai.mail.mailbox import LabelChange
 from sai.mail.sources import MAILBOXES, name_for, parse_source, read_filed, read_sources

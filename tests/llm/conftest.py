@@ -1,22 +1,11 @@
 import pytest
 
 from sai.llm.registry import REGISTRY
-from sai.overlay.layers import public_layer
 from tests.fakes.models import FakeModels, registry
 from tests.samples import jsonl
+from tests.tagger_only import only_the_tagger  # noqa: F401
 
 SONNET = {"provider": "anthropic", "model": "claude-sonnet-5-6"}
-
-
-@pytest.fixture(autouse=True)
-def only_the_tagger(monkeypatch):
-    """The other skills' evals would take most of these tests' time."""
-    files = {
-        path: content
-        for path, content in public_layer().items()
-        if not path.startswith("skills/") or path.startswith("skills/email-tagger/")
-    }
-    monkeypatch.setattr("sai.apply.plan.public_layer", lambda: files)
 
 
 @pytest.fixture

@@ -110,6 +110,16 @@ def test_each_cap_is_enforced_and_names_its_setting(home):
         spend(book, 0.07)
 
 
+def test_the_alert_of_a_cap_ends_with_its_day_whatever_asks_next(home):
+    with time_machine.travel("2027-03-10 12:00"), pytest.raises(OverBudget) as raised:
+        spend(ledger(home.db, daily_usd=0), 0.01)
+    raised.value.tell_owner(home.db)
+    with time_machine.travel("2027-03-12 12:00"):
+        assert open_alerts(home.db)
+        spend(ledger(home.db, Budget("backfill")), 0.01)
+    assert not open_alerts(home.db)
+
+
 def test_a_job_has_its_own_limit_which_survives_a_restart(home):
     spend(ledger(home.db, Budget("backfill", 0.1, "old mail"), daily_usd=0), 0.07)
     resumed = Budget("backfill", 0.1, "old mail")

@@ -5,7 +5,7 @@ import pytest
 
 from sai.llm.registry import REGISTRY, read_registry
 from sai.overlay.history import active_release
-from sai.policy.models_checks import checks
+from sai.policy.models.checks import checks
 from sai.secrets import runtime_env
 from tests.fakes.models import KEY, Fault
 

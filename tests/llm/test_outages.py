@@ -42,7 +42,7 @@ def test_a_passing_fault_is_retried_but_a_long_wait_is_not(cloud, tag):
 
 
 def test_an_item_that_takes_the_server_down_does_not_hold_up_the_rest(local, tag, monkeypatch):
-    monkeypatch.setattr("sai.policy.models.RETRIES", 0)
+    monkeypatch.setattr("sai.policy.models.door.RETRIES", 0)
     local.respond = lambda request: Fault(500) if "Poison" in request.last else label("finance")
     tag(["Poison", "Fine"])
     assert "settled" in states(tag())
@@ -60,6 +60,15 @@ def test_a_local_outage_overflows_to_the_cloud_only_a_little(sai, home, local, c
     assert "20 items a day go to the cloud" in sai("status", code=1).out
     local.down = False
     assert {row["tier"] for row in tag()} == {"local_llm"}
+    sai("status")
+    assert len(untold(home.db, "test")) == 2, "once for the outage, and once for its end"
+
+
+def test_a_run_says_what_holds_its_items_up(sai, local, tmp_path):
+    local.down = True
+    (tmp_path / "one.jsonl").write_text('{"case_id": "a", "input": "Note"}')
+    ran = sai("run", "email-tagger", "--input", tmp_path / "one.jsonl", "--json")
+    assert "local_llm: ollama at 127.0.0.1 broke off" in ran.err
 
 
 def test_report_15_repeated_failures_alert_and_do_not_flood_the_cloud(home, local, cloud, tag):

@@ -2,9 +2,9 @@
 
 import pytest
 
-from sai.llm.protocol import BadAnswer, Message, Outage, Prompt, TimedOut, TooLong, Usage
+from sai.llm.protocol import BadAnswer, Message, Outage, Prompt, Reply, TimedOut, TooLong, Usage
 from sai.llm.registry import Model
-from sai.policy.models_line import open_provider
+from sai.policy.models.line import open_provider
 from tests.fakes.models import DROP, HANG, KEY, FakeModels, Fault, Say
 
 SCHEMA = {
@@ -41,6 +41,14 @@ def test_a_stream_ends_with_the_whole_reply(name, model_server):
     assert len(pieces) > 1
     assert "".join(pieces) == reply.text == "A long enough answer."
     assert reply.usage == Usage(30, 7)
+
+
+def test_a_server_that_only_chats_is_enough(name, model_server):
+    model_server.bare, model_server.respond = True, lambda request: "Hello."
+    server, reply = provider(name), Reply("Hello.", "done", None)
+    assert not server.forwards()
+    assert server.answer(PROMPT) == reply
+    assert list(server.stream(PROMPT)) == ["Hello.", reply]
 
 
 def test_closing_a_stream_hangs_up(name, model_server):

@@ -4,8 +4,10 @@ import time
 import pytest
 import time_machine
 
+from sai.mail.retry import OFFLINE
 from sai.overlay.history import current_activation
 from sai.overlay.release import release_folder
+from sai.policy.alerts import mark_told, tell_owner, untold
 from sai.schedule import install, supervise
 from sai.schedule.managers import Systemd
 from tests.samples import audit_rows, message, write_mbox
@@ -30,6 +32,38 @@ def test_a_job_that_stopped_is_overdue_and_the_next_run_covers_the_gap(sai, mail
         assert "is overdue: its last success was at" in sai("status", code=1).out
         assert sai("run", "email-tagger", "--json").json["id"] == "late"
         sai("status")
+
+
+def test_a_run_excuses_the_job_only_while_it_lives_and_gets_on(sai, home, mailbox):
+    sai("schedule", "install")
+    sai("run", "email-tagger")
+    home.db.execute("UPDATE runs SET state = 'running'")
+    with time_machine.travel(time.time() + 3600):
+        assert "overdue" in sai("status", code=1).out, "it was killed"
+    with time_machine.travel(time.time() + 5 * 3600), home.lock("run-email-tagger").wait():
+        assert "overdue" in sai("status", code=1).out, "it hangs"
+        home.db.execute("UPDATE decisions SET at = ?", (time.time(),))
+        sai("status")
+
+
+def test_a_machine_that_is_offline_for_a_while_is_not_nagged(sai, job_does, programs, monkeypatch):
+    monkeypatch.setattr(supervise, "FAILURES_WHILE_OFFLINE", 4)
+    job_does(f"raise SystemExit('Google {OFFLINE}.')")
+    for told in (0, 0, 0, 1):
+        sai(*TICK, code=1)
+        assert len(programs.calls("notify-send")) == told
+
+
+def test_the_desktop_shows_only_what_a_chat_has_left(sai, home, job_does, programs):
+    job_does("")
+    tell_owner(home.db, "In the chat.")
+    mark_told(home.db, "slack", *untold(home.db, "slack"))
+    tell_owner(home.db, "Left behind.")
+    sai(*TICK)
+    assert not programs.calls("notify-send")
+    with time_machine.travel(time.time() + 900):
+        sai(*TICK)
+    assert programs.calls("notify-send") == ["-- SAI Left behind."]
 
 
 def test_nothing_is_overdue_that_was_never_scheduled(sai, mailbox):

@@ -16,6 +16,7 @@ from sai.overlay.layers import public_layer
 from sai.schedule import install
 from sai.schedule.cron import calendars
 from sai.schedule.managers import Launchd, Systemd, Unit
+from sai.secrets import stored
 from tests.samples import small_mailbox
 
 MANIFEST = "skills/email-tagger/skill.yaml"
@@ -29,16 +30,14 @@ def states(sai):
     return {row["command"]: row["state"] for row in sai("schedule", "show", "--json").rows}
 
 
-def test_install_show_remove(sai, mailbox, programs, monkeypatch):
-    monkeypatch.setenv("SAI_IMAP_PASSWORD", "only-in-the-shell")
+def test_install_show_remove(sai, mailbox, programs):
     assert states(sai) == {"run email-tagger": "not installed", "weekly": "not installed"}
-    assert "this shell only" in sai("schedule", "install").out
+    sai("schedule", "install")
     assert set(states(sai).values()) == {"installed"}
     folder = Systemd().folder
     (timer,) = folder.glob("*.run-email-tagger.timer")
     assert "OnCalendar=*-*-* *:00,15,30,45:00\nPersistent=true" in timer.read_text()
     assert f"--user enable {timer.name}" in programs.calls("systemctl")
-    assert not any("only-in-the-shell" in file.read_text() for file in folder.iterdir())
 
     owners = timer.with_name(f"{timer.stem}-of-mine.timer")
     owners.write_text("[Timer]")
@@ -46,6 +45,16 @@ def test_install_show_remove(sai, mailbox, programs, monkeypatch):
     assert list(folder.iterdir()) == [owners]
     assert f"--user disable --now {timer.name}" in programs.calls("systemctl")
     assert set(states(sai).values()) == {"not installed"}
+
+
+def test_a_password_that_only_the_shell_has_is_kept_for_the_jobs(sai, monkeypatch):
+    sai("init", "--yes", "--mailbox", "imap://owner@127.0.0.1:1/INBOX")
+    monkeypatch.setenv("SAI_IMAP_PASSWORD", "only-in-the-shell")
+    assert "SAI_IMAP_PASSWORD is now kept" in sai("schedule", "install").out
+    monkeypatch.setenv("SAI_IMAP_PASSWORD", "a-later-slip")
+    sai("schedule", "install")
+    assert stored("SAI_IMAP_PASSWORD") == "only-in-the-shell"
+    assert not any("only-in-the-shell" in file.read_text() for file in Systemd().folder.iterdir())
 
 
 def test_a_changed_trigger_is_noticed_and_a_bad_one_refused(sai, mailbox, write):

@@ -7,7 +7,7 @@ from typing import Any
 import anthropic
 
 from sai.llm.protocol import BadAnswer, Message, Prompt, Reply, Stop, Usage, image_type
-from sai.llm.providers.http import api_key, client_options, translated
+from sai.llm.providers.http import api_key, client_options, translated, unstreamed
 from sai.llm.registry import Model
 
 _STOPS: dict[str | None, Stop] = {
@@ -38,6 +38,10 @@ class AnthropicProvider:
 
     def stream(self, prompt: Prompt) -> Generator[str | Reply, None, None]:
         with translated(self.model), self.client.messages.stream(**self._request(prompt)) as stream:
+            if whole := unstreamed(stream.response):
+                reply = _reply(anthropic.types.Message.construct(**whole))
+                yield from (reply.text, reply)
+                return
             yield from stream.text_stream
             if (message := stream.get_final_message()).stop_reason:
                 yield _reply(message)
@@ -99,14 +103,16 @@ def _message(message: Message) -> dict[str, Any]:
 
 
 def _reply(message: anthropic.types.Message) -> Reply:
-    used = message.usage
-    return Reply(
-        "".join(block.text for block in message.content if block.type == "text"),
-        _STOPS.get(message.stop_reason, "done"),
-        Usage(
-            used.input_tokens or 0,
-            used.output_tokens or 0,
-            used.cache_read_input_tokens or 0,
-            used.cache_creation_input_tokens or 0,
-        ),
+    text = "".join(block.text for block in message.content if block.type == "text")
+    return Reply(text, _STOPS.get(message.stop_reason, "done"), _usage(message.usage))
+
+
+def _usage(used: anthropic.types.Usage | None) -> Usage | None:
+    if used is None:
+        return None
+    return Usage(
+        used.input_tokens or 0,
+        used.output_tokens or 0,
+        used.cache_read_input_tokens or 0,
+        used.cache_creation_input_tokens or 0,
     )

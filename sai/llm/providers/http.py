@@ -1,6 +1,8 @@
 """What the three clients share: connection settings, and their failures in SAI's words."""
 
+import json
 import re
+import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -20,7 +22,10 @@ _ACCOUNT_LIMIT = re.compile(r"spend_limit|usage limit|credit balance|insufficien
 def client_options(model: Model) -> dict[str, Any]:
     """A proxy or a redirect would take a local prompt off the machine."""
     seconds = model.timeout_seconds
+    is_plain = model.on_loopback and not model.url.lower().startswith("https:")
     return {
+        # Loading the certificate authorities takes 25 ms; this context trusts none.
+        "verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if is_plain else True,
         "timeout": (min(CONNECT_SECONDS, seconds), seconds, seconds, seconds),
         "follow_redirects": False,
         "trust_env": not model.on_loopback,
@@ -31,6 +36,12 @@ def client_options(model: Model) -> dict[str, Any]:
 def api_key(model: Model) -> str:
     """Servers that need no key still get one, or the clients would search for credentials."""
     return secret(model.key_variable) or "none"
+
+
+def unstreamed(response: Any) -> dict[str, Any] | None:
+    """The whole answer of a server that was asked for a stream and cannot give one."""
+    is_whole = response.headers.get("content-type", "").startswith("application/json")
+    return json.loads(response.read()) if is_whole else None
 
 
 @contextmanager

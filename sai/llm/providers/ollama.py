@@ -58,15 +58,21 @@ class OllamaProvider:
         return name in remote or f"{name}:latest" in remote
 
     def installed(self) -> list[Installed]:
-        """The newest first."""
+        """The newest first. A server that only chats lists none."""
         with translated(self.model):
+            try:
+                listed = self.client._request_raw("GET", "/api/tags").json()["models"]
+            except ollama.ResponseError as error:
+                if error.status_code not in (404, 405, 501):
+                    raise
+                listed = None
             return [
                 Installed(
                     entry.get("name") or entry["model"],
                     bool(entry.get("remote_host")),
                     bool(re.search("embed|bert", f"{entry.get('name')} {entry.get('details')}")),
                 )
-                for entry in self.client._request_raw("GET", "/api/tags").json()["models"] or ()
+                for entry in listed or ()
             ]
 
     def _chat(self, prompt: Prompt, stream: bool) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 import openai
 
 from sai.llm.protocol import Message, Prompt, Reply, Stop, Token, Usage, image_type
-from sai.llm.providers.http import api_key, client_options, translated
+from sai.llm.providers.http import api_key, client_options, translated, unstreamed
 from sai.llm.registry import Model
 
 TOP_LOGPROBS = 20
@@ -32,19 +32,16 @@ class OpenAIProvider:
 
     def answer(self, prompt: Prompt) -> Reply:
         with translated(self.model):
-            response = self._create(prompt)
-            choice = response.choices[0]
-            tokens = tuple(
-                Token(one.token, one.logprob, {x.token: x.logprob for x in one.top_logprobs or ()})
-                for one in (choice.logprobs and choice.logprobs.content) or ()
-            )
-            stop = "refused" if choice.message.refusal else _STOPS.get(choice.finish_reason, "done")
-            return Reply(choice.message.content or "", stop, _usage(response.usage), tokens)
+            return _reply(self._create(prompt))
 
     def stream(self, prompt: Prompt) -> Generator[str | Reply, None, None]:
         text, finish, usage = "", None, None
         streaming = {"stream": True, "stream_options": {"include_usage": True}}
         with translated(self.model), self._create(prompt, **streaming) as chunks:
+            if whole := unstreamed(chunks.response):
+                reply = _reply(openai.types.chat.ChatCompletion.construct(**whole))
+                yield from (reply.text, reply)
+                return
             for chunk in chunks:
                 usage = chunk.usage or usage
                 for choice in chunk.choices:
@@ -127,6 +124,16 @@ def _message(message: Message) -> dict[str, Any]:
         url = f"data:{image_type(image)};base64,{base64.b64encode(image).decode()}"
         parts.append({"type": "image_url", "image_url": {"url": url}})
     return {"role": message.role, "content": parts}
+
+
+def _reply(response: Any) -> Reply:
+    choice = response.choices[0]
+    tokens = tuple(
+        Token(one.token, one.logprob, {x.token: x.logprob for x in one.top_logprobs or ()})
+        for one in (choice.logprobs and choice.logprobs.content) or ()
+    )
+    stop = "refused" if choice.message.refusal else _STOPS.get(choice.finish_reason, "done")
+    return Reply(choice.message.content or "", stop, _usage(response.usage), tokens)
 
 
 def _usage(used: Any) -> Usage | None:

@@ -14,7 +14,7 @@ from google_auth_httplib2 import AuthorizedHttp
 from sai.errors import SaiError, Unavailable
 from sai.home import Home
 from sai.mail.google.tokens import Role, google_url, load_token, save_token
-from sai.mail.retry import Passing, Unreachable
+from sai.mail.retry import OFFLINE, Passing, Unreachable
 
 TIMEOUT_SECONDS = 60
 
@@ -53,7 +53,7 @@ class SingleShot:
             )
         except httpx2.RequestError as error:
             raise Unreachable(
-                f"Google cannot be reached ({type(error).__name__}). Check the network; "
+                f"Google {OFFLINE} ({type(error).__name__}). Check the network; "
                 "the next run goes on from here."
             ) from None
         return httplib2.Response({**reply.headers, "status": reply.status_code}), reply.content

@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, Field, ValidationError
 
 from sai.errors import SaiError, Unavailable
+from sai.files.hosts import is_loopback
 from sai.home import Home
-from sai.mail.imap_address import is_loopback
 from sai.secrets import setting
 from sai.store.disk import write_atomically
 

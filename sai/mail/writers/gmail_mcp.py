@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 
-from sai.mail.gmail_mcp import McpMailbox
+from sai.mail.gmail.mcp import McpMailbox
 from sai.mail.google.http import Rejected
 from sai.mail.google.mcp import Mcp
 from sai.mail.google.tokens import BROAD_LABELLER

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from sai.mail.gmail_rest import RestMailbox
+from sai.mail.gmail.rest import RestMailbox
 from sai.mail.google.http import Rejected
 from sai.mail.google.rest import Rest
 from sai.mail.google.tokens import LABELLER

@@ -5,8 +5,8 @@ from functools import partial
 from typing import Any
 
 from sai.errors import SaiError
-from sai.mail.imap_renumbering import follow_renumbering
-from sai.mail.imap_session import UIDS_PER_COMMAND, ImapSession
+from sai.mail.imap.renumbering import follow_renumbering
+from sai.mail.imap.session import UIDS_PER_COMMAND, ImapSession
 from sai.mail.label_names import imap_problem, keyword
 from sai.mail.mailbox import LabelChange
 from sai.mail.records import Records, chunks

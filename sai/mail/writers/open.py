@@ -16,17 +16,17 @@ def open_labeller(home: Home, name: str, source: Source) -> Labeller:
 def open_live_labeller(home: Home, name: str, source: Source) -> LiveLabeller:
     records = Records(home.db, name)
     if source.kind == "imap":
-        from sai.mail.imap_session import ImapSession
+        from sai.mail.imap.session import ImapSession
         from sai.mail.writers.imap import ImapLabeller
 
         session = ImapSession(source.source, source.password_variable, writable=True)
         return ImapLabeller(session, records)
     if source.transport == "rest":
-        from sai.mail.gmail_rest import RestMailbox
+        from sai.mail.gmail.rest import RestMailbox
         from sai.mail.writers.gmail_rest import RestLabeller
 
         return RestLabeller(RestMailbox(home, records))
-    from sai.mail.gmail_mcp import McpMailbox
+    from sai.mail.gmail.mcp import McpMailbox
     from sai.mail.writers.gmail_mcp import McpLabeller
 
     return McpLabeller(McpMailbox(home, records))

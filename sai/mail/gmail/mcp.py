@@ -11,8 +11,8 @@ from typing import Any
 from sai.errors import Unavailable
 from sai.home import Home
 from sai.items import Item
-from sai.mail import gmail
 from sai.mail.cursor import Cursor
+from sai.mail.gmail import common
 from sai.mail.google.forms import Declined
 from sai.mail.google.http import Rejected
 from sai.mail.google.mcp import Mcp
@@ -53,11 +53,11 @@ class Found:
 class McpMailbox:
     def __init__(self, home: Home, records: Records) -> None:
         self.home, self.records = home, records
-        self.labels = gmail.Labels(records, self._list_labels)
+        self.labels = common.Labels(records, self._list_labels)
 
     @cached_property
     def api(self) -> Mcp:
-        gmail.claim(self.home, self.records)
+        common.claim(self.home, self.records)
         return Mcp(self.home, READER)
 
     def changes(self, cursor: str | None, unseen: Unseen) -> Iterator[Page]:
@@ -74,7 +74,7 @@ class McpMailbox:
             since = min(at.synced, now) - OVERLAP_SECONDS
             if swept == now:
                 since = min(since, max(now - WATCH_SECONDS, at.started - RECENT_SECONDS))
-            found = self._search(gmail.query_for(Selection(since)))
+            found = self._search(common.query_for(Selection(since)))
             new = [message for message in found.messages.values() if _is_new(message, at)]
         if swept == now and at.synced:
             yield Page(sightings=self._sweep(found))
@@ -89,7 +89,7 @@ class McpMailbox:
         yield from self._read(keys, unread)
         # A poll sees part of what the sweep saw, so it can only raise the counts.
         withheld = found.withheld | Counter({} if swept == now else self.records.withheld())
-        self.records.set_withheld({**withheld, gmail.UNREADABLE: len(unread)})
+        self.records.set_withheld({**withheld, common.UNREADABLE: len(unread)})
         yield Page(
             cursor=str(Cursor(started=at.started, synced=now, swept=swept, unread=tuple(unread)))
         )
@@ -99,8 +99,8 @@ class McpMailbox:
         return (self.api.spent_today() + units) // BULK_UNITS * DAY + units / 3
 
     def search(self, selection: Selection) -> list[str]:
-        messages = self._search(gmail.query_for(selection), is_bulk=True).messages.values()
-        return _keys([m for m in messages if gmail.arrived_at(m) >= (selection.since or 0)])
+        messages = self._search(common.query_for(selection), is_bulk=True).messages.values()
+        return _keys([m for m in messages if common.arrived_at(m) >= (selection.since or 0)])
 
     def read(self, keys: Sequence[str]) -> Iterator[Page]:
         for number, page in enumerate(chunks(keys, PAGE_SIZE), 1):
@@ -111,7 +111,7 @@ class McpMailbox:
     def filed(self, limit: int) -> Iterator[Page]:
         limit = min(limit, MAX_FILED)
         messages = self._search(
-            f"has:userlabels {gmail.RECEIVED}", limit, is_bulk=True
+            f"has:userlabels {common.RECEIVED}", limit, is_bulk=True
         ).messages.values()
         labelled = [m for m in messages if self.labels.names(m.get("labelIds", ()))]
         yield from self.read(_keys(labelled)[-limit:])
@@ -130,10 +130,10 @@ class McpMailbox:
         return found
 
     def _first(self, at: Cursor) -> tuple[Found, list[Message]]:
-        found = self._search(f"in:inbox {gmail.query_for(Selection(at.started - RECENT_SECONDS))}")
+        found = self._search(f"in:inbox {common.query_for(Selection(at.started - RECENT_SECONDS))}")
         if recent := [message for message in found.messages.values() if _is_new(message, at)]:
             return found, recent
-        found = self._search(f"in:inbox {gmail.RECEIVED}", QUIET_FLOOR)
+        found = self._search(f"in:inbox {common.RECEIVED}", QUIET_FLOOR)
         inbox = [m for m in found.messages.values() if "INBOX" in m.get("labelIds", ())]
         return found, [found.messages[key] for key in _keys(inbox)[-QUIET_FLOOR:]]
 
@@ -200,14 +200,14 @@ class McpMailbox:
             message = self._get(key, "RAW")
             if {"threadId", "internalDate"} - message.keys():
                 message = self._get(key, "METADATA_ONLY") | message
-            arrival = gmail.from_raw(message)
+            arrival = common.from_raw(message)
         except Rejected:  # RAW is refused for mail with attachments.
             try:
                 message = self._get(key, "FULL_CONTENT")
             except Rejected as error:
-                return gmail.unread(key, error)
-            arrival = gmail.from_fields(message)
-        return gmail.placed(arrival, message, self.labels) if gmail.is_received(message) else None
+                return common.unread(key, error)
+            arrival = common.from_fields(message)
+        return common.placed(arrival, message, self.labels) if common.is_received(message) else None
 
     def _get(self, key: str, format: str) -> Message:
         return {"id": key} | self.api.call("get_message", messageId=key, messageFormat=format)
@@ -228,9 +228,9 @@ class McpMailbox:
 def _is_new(message: Message, at: Cursor) -> bool:
     """A search brings whole threads, with their old messages."""
     reach = RECENT_SECONDS if "INBOX" in message.get("labelIds", ()) else 0
-    return gmail.is_received(message) and gmail.arrived_at(message) >= at.started - reach - 1
+    return common.is_received(message) and common.arrived_at(message) >= at.started - reach - 1
 
 
 def _keys(messages: list[Message]) -> list[str]:
-    received = filter(gmail.is_received, messages)
-    return [key for _, key in sorted((gmail.arrived_at(m), m["id"]) for m in received)]
+    received = filter(common.is_received, messages)
+    return [key for _, key in sorted((common.arrived_at(m), m["id"]) for m in received)]

@@ -5,7 +5,7 @@ import time
 from sai.llm.protocol import BadAnswer, Outage
 from sai.llm.registry import Model, Registry
 from sai.policy.alerts import clear_alert, open_alerts, raise_alert
-from sai.policy.budgets import today
+from sai.policy.budgets import has_lapsed
 from sai.store.database import Database
 
 BAD_ANSWERS_TO_ALERT = 3
@@ -44,7 +44,7 @@ class Health:
             raise BadAnswer(f"{self.name} answers others but keeps failing on this item")
         self.outage = str(error)
         if self.alerts:
-            raise_alert(self.db, f"model:{self.name}:down", f"{error} {self.meanwhile}".strip(), "")
+            raise_alert(self.db, f"model:{self.name}:down", str(error), self.meanwhile)
 
     def answered(self, key: str, problem: BadAnswer | None) -> None:
         if not self.is_up:
@@ -77,7 +77,6 @@ def drop_stale_alerts(db: Database, registry: Registry) -> None:
     names = {model.name for model in registry.roles.values()}
     for alert in open_alerts(db):
         kind, _, rest = alert.key.partition(":")
-        if (kind == "model" and rest.rpartition(":")[0] not in names) or (
-            kind == "cap" and not (names and today().startswith(rest.split(":")[-2]))
-        ):
+        is_gone = kind == "model" and rest.rpartition(":")[0] not in names
+        if is_gone or has_lapsed(alert.key) or (kind == "cap" and not names):
             clear_alert(db, alert.key)

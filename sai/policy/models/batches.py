@@ -11,8 +11,8 @@ from sai.llm.protocol import Outage, Reply, Usage
 from sai.policy.alerts import tell_owner
 from sai.policy.budgets import give_back, settle
 from sai.policy.effects import Effect
-from sai.policy.models_cache import remember
-from sai.policy.models_line import Call, Line, Meter
+from sai.policy.models.cache import remember
+from sai.policy.models.line import Call, Line, Meter
 
 if TYPE_CHECKING:
     from sai.llm.providers.anthropic import AnthropicProvider
@@ -21,7 +21,7 @@ UNCONFIRMED_SECONDS = 3600
 RESULTS_KEPT_SECONDS = 29 * 86400
 
 _OURS = "FROM batch_requests JOIN holds ON holds.id = hold WHERE skill = ? AND model = ?"
-_WAITING = "It is in a Message Batch; a later run picks up the answer, within a day."
+WAITING = "It is in a Message Batch; a later run picks up the answer, within a day."
 
 
 class Batches:
@@ -44,14 +44,14 @@ class Batches:
             self.collected = True
             self._collect()
         if self.db.value(pending, (key,)):
-            raise Unavailable(_WAITING)
+            raise Unavailable(WAITING)
 
     def add(self, call: Call, key: str, effect: Effect) -> Unavailable:
         if key not in self.queued:
             self.line.health.check(key)
             hold = self.line.ledger.reserve(self.line.claim(call, BATCH_SHARE))
             self.queued[key] = call, effect, hold
-        return Unavailable(_WAITING)
+        return Unavailable(WAITING)
 
     def submit(self) -> SaiError | None:
         """Stored before it is sent, so that a kill in between cannot hide a batch."""

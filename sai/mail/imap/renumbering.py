@@ -3,7 +3,7 @@
 import time
 from collections import defaultdict
 
-from sai.mail.imap_session import ImapSession, arrived_at, body, day_before
+from sai.mail.imap.session import ImapSession, arrived_at, body, day_before
 from sai.mail.parse import read_message
 from sai.mail.records import Records
 

@@ -15,12 +15,10 @@ from sai.llm.registry import Model, read_registry
 from sai.policy.budgets import Budget, Claim, Ledger, OverBudget, give_back, read_caps, settle
 from sai.policy.effects import Effect
 from sai.policy.gate import Gate
-from sai.policy.models_batches import Batches
-from sai.policy.models_cache import answer_key, recall, remember
-from sai.policy.models_health import Health
-from sai.policy.models_line import Call, KeptLocal, Line
-
-__all__ = ["Call", "KeptLocal", "Models"]
+from sai.policy.models.batches import Batches
+from sai.policy.models.cache import answer_key, recall, remember
+from sai.policy.models.health import Health
+from sai.policy.models.line import Call, Line
 
 CLOUD_CALLS_AT_ONCE = 8
 RETRIES = 2

@@ -9,8 +9,8 @@ from typing import Any
 
 from sai.errors import SaiError
 from sai.mail.cursor import Cursor
-from sai.mail.imap_renumbering import follow_renumbering
-from sai.mail.imap_session import ImapSession, arrived_at, body, day_before, label_names
+from sai.mail.imap.renumbering import follow_renumbering
+from sai.mail.imap.session import ImapSession, arrived_at, body, day_before, label_names
 from sai.mail.mailbox import (
     DAY,
     QUIET_FLOOR,

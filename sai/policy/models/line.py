@@ -17,7 +17,7 @@ from sai.llm.tokens import most_tokens
 from sai.policy.budgets import Claim, Ledger, give_back, settle
 from sai.policy.effects import Denied, Effect
 from sai.policy.gate import Gate
-from sai.policy.models_health import Health
+from sai.policy.models.health import Health
 
 # By name, because each SDK takes up to two seconds to import.
 PROVIDERS = {

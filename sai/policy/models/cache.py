@@ -39,10 +39,11 @@ def recall(db: Database, key: str, prompt: Prompt) -> Result | None:
 def remember(
     db: Database, key: str, mailbox: str, result: Result, unclaimed_usd: float = 0
 ) -> None:
-    db.execute(
-        "INSERT OR REPLACE INTO answers VALUES (?, ?, ?, ?, ?, ?)",
-        (key, mailbox, result.text, result.probability, unclaimed_usd, time.time()),
-    )
+    with db.transaction(durable=False):
+        db.execute(
+            "INSERT OR REPLACE INTO answers VALUES (?, ?, ?, ?, ?, ?)",
+            (key, mailbox, result.text, result.probability, unclaimed_usd, time.time()),
+        )
 
 
 def purge_answers(db: Database, mailbox: str) -> None:

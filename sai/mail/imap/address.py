@@ -1,8 +1,9 @@
 """`imaps://user@host:port/FOLDER`, taken apart."""
 
-import ipaddress
 from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit
+
+from sai.files.hosts import is_loopback
 
 _FORM = "write it as imaps://user@host/FOLDER"
 
@@ -46,10 +47,3 @@ class ImapAddress:
     def account(self) -> str:
         """What gives a UID its meaning."""
         return f"{self.login}/{self.folder}"
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

@@ -11,11 +11,11 @@ from imapclient import IMAPClient, SocketTimeout, imap_utf7
 from imapclient.exceptions import IMAPClientAbortError, IMAPClientError, LoginError
 
 from sai.errors import SaiError, Unavailable
-from sai.mail.imap_address import ImapAddress
+from sai.mail.imap.address import ImapAddress
 from sai.mail.label_names import is_system_keyword
 from sai.mail.mailbox import DAY
 from sai.mail.records import chunks
-from sai.mail.retry import Passing, Unreachable, patiently
+from sai.mail.retry import OFFLINE, Passing, Unreachable, patiently
 from sai.secrets import redact, secret
 
 TIMEOUT = SocketTimeout(connect=20, read=60)
@@ -97,8 +97,9 @@ class ImapSession:
         except (IMAPClientAbortError, OSError) as error:
             self._client = None
             kind = Unavailable if isinstance(error, TimeoutError) else Unreachable  # one is enough
+            state = "is down" if isinstance(error, ConnectionRefusedError) else OFFLINE
             raise kind(
-                f"{host}:{self.address.port} cannot be reached ({_said(error)}). Check the "
+                f"{host}:{self.address.port} {state} ({_said(error)}). Check the "
                 "address and the network; the next run goes on from here."
             ) from None
         except IMAPClientError as error:

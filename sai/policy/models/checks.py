@@ -12,7 +12,7 @@ from sai.policy.budgets import Budget
 from sai.policy.effects import Effect
 from sai.policy.gate import Gate
 from sai.policy.models import Call, Models
-from sai.policy.models_health import drop_stale_alerts
+from sai.policy.models.health import drop_stale_alerts
 
 _SCHEMA = {
     "type": "object",

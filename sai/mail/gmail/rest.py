@@ -9,8 +9,8 @@ from itertools import islice
 from typing import Any
 
 from sai.home import Home
-from sai.mail import gmail
 from sai.mail.cursor import Cursor
+from sai.mail.gmail import common
 from sai.mail.google.http import Rejected
 from sai.mail.google.rest import BATCH_SIZE, UNITS, UNITS_PER_MINUTE, Rest
 from sai.mail.google.tokens import READER
@@ -43,11 +43,11 @@ class History:
 class RestMailbox:
     def __init__(self, home: Home, records: Records) -> None:
         self.home, self.records = home, records
-        self.labels = gmail.Labels(records, self._list_labels)
+        self.labels = common.Labels(records, self._list_labels)
 
     @cached_property
     def api(self) -> Rest:
-        gmail.claim(self.home, self.records)
+        common.claim(self.home, self.records)
         return Rest(self.home, READER)
 
     @cached_property
@@ -73,7 +73,7 @@ class RestMailbox:
         unread: list[str] = []
         yield from self._read(unseen(list(dict.fromkeys([*at.unread, *keys]))), unread)
         if unread or at.unread or not at.history:
-            self.records.set_withheld({gmail.UNREADABLE: len(unread)})
+            self.records.set_withheld({common.UNREADABLE: len(unread)})
         yield Page(
             cursor=str(
                 Cursor(started=at.started, synced=now, history=history.id, unread=tuple(unread))
@@ -84,13 +84,13 @@ class RestMailbox:
         return 60 * messages * UNITS["gmail.users.messages.get"] / UNITS_PER_MINUTE
 
     def search(self, selection: Selection) -> list[str]:
-        return list(self._list(q=gmail.query_for(selection)))[::-1]
+        return list(self._list(q=common.query_for(selection)))[::-1]
 
     def read(self, keys: Sequence[str]) -> Iterator[Page]:
         return self._read(keys, [])
 
     def filed(self, limit: int) -> Iterator[Page]:
-        yield from self.read(list(islice(self._list(q=f"has:userlabels {gmail.RECEIVED}"), limit)))
+        yield from self.read(list(islice(self._list(q=f"has:userlabels {common.RECEIVED}"), limit)))
 
     def check(self) -> str:
         return f"{self.profile()['emailAddress']} over REST"
@@ -140,12 +140,12 @@ class RestMailbox:
 
     def _recent(self, at: Cursor) -> list[str]:
         since = Selection(at.started - RECENT_SECONDS)
-        keys = list(self._list(q=gmail.query_for(since), labelIds=["INBOX"]))
-        newest = islice(self._list(q=gmail.RECEIVED, labelIds=["INBOX"]), QUIET_FLOOR)
+        keys = list(self._list(q=common.query_for(since), labelIds=["INBOX"]))
+        newest = islice(self._list(q=common.RECEIVED, labelIds=["INBOX"]), QUIET_FLOOR)
         return (keys or list(newest))[::-1]
 
     def _resync(self, at: Cursor) -> tuple[list[str], list[Sighting]]:
-        keys = self.search(Selection(max(at.started - 1, (at.synced or 0) - gmail.RESYNC_OVERLAP)))
+        keys = self.search(Selection(max(at.started - 1, (at.synced or 0) - common.RESYNC_OVERLAP)))
         found = self.current_labels([row["key"] for row in self.records.watched(MAX_RESYNC_CHECKS)])
         every = frozenset(self.labels.by_id.values())
         return keys, [Sighting(key, on, every - on) for key, on in found.items() if on is not None]
@@ -165,10 +165,10 @@ class RestMailbox:
 
     def _arrival(self, key: str, message: Any) -> Arrival | None:
         if isinstance(message, Rejected):
-            return gmail.unread(key, message)
-        if not gmail.is_received(message):
+            return common.unread(key, message)
+        if not common.is_received(message):
             return None
-        return gmail.placed(gmail.from_raw(message), message, self.labels)
+        return common.placed(common.from_raw(message), message, self.labels)
 
     def _get(self, keys: Sequence[str], format: str) -> dict[str, Any]:
         get = self.messages.get
@@ -185,7 +185,7 @@ class RestMailbox:
 
 def _take(record: dict[str, Any], history: History) -> None:
     for added in record.get("messagesAdded", ()):
-        if gmail.is_received(added["message"]):
+        if common.is_received(added["message"]):
             history.new.append(added["message"]["id"])
     for kind, on in (("labelsRemoved", False), ("labelsAdded", True)):
         for change in record.get(kind, ()):

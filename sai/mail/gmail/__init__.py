@@ -1,0 +1,1 @@
+"""Reading Gmail, over REST or MCP."""
