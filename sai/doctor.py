@@ -7,12 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
 
-from sai.audit.read import verify_log
 from sai.channels.settings import has_chat_channel
 from sai.errors import SaiError
 from sai.home import Home
 from sai.mail.sources import Source, open_mailbox, read_sources
-from sai.overlay.history import active_release, current_activation, verify
+from sai.overlay.history import active_release, current_activation, verify, verify_audit_log
 from sai.overlay.release import Release
 from sai.policy.mailbox_check import check_mailbox
 from sai.schedule import install
@@ -80,7 +79,7 @@ def _database(home: Home) -> str:
 
 
 def _audit_log(home: Home) -> str:
-    found = verify_log(home.audit, expect_rows=True)
+    found = verify_audit_log(home)
     if found.problems:
         raise SaiError(f"{found.problems[0]} `sai audit verify` says more.")
     return f"intact, {found.rows:,} rows"

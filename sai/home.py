@@ -1,12 +1,14 @@
 """One installation: where its files are, and its database, audit log and locks."""
 
 import os
+import stat
 from functools import cached_property
 from pathlib import Path
 
 import platformdirs
 
 from sai.audit.log import AuditLog
+from sai.errors import SaiError
 from sai.store.database import Database
 from sai.store.disk import Lock, private_folder
 
@@ -29,7 +31,6 @@ class Home:
 
     @cached_property
     def db(self) -> Database:
-        private_folder(self.path)
         with self.lock("migrate").wait():
             return Database(self.database_path)
 
@@ -39,8 +40,16 @@ class Home:
 
     def folder(self, name: str) -> Path:
         """A folder inside the home that only the owner can read."""
-        private_folder(self.path)
+        self.make_private()
         return private_folder(self.path / name)
+
+    def make_private(self) -> None:
+        """Also if the folder was there before, as a volume or a `mkdir` leaves it."""
+        mode = private_folder(self.path).stat().st_mode
+        if mode & stat.S_ISVTX:
+            raise SaiError(f"{self.path} is a shared folder. Set SAI_HOME to one of its own.")
+        if mode & 0o077:
+            self.path.chmod(0o700)
 
     def lock(self, name: str) -> Lock:
         return Lock(self.folder("locks") / f"{name}.lock")

@@ -4,8 +4,9 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from email.utils import getaddresses
 from typing import Any, Literal
+
+from sai.address_field import addresses
 
 NONE = "none"
 """The reserved answer: settled, and no bucket fits."""
@@ -91,9 +92,9 @@ def _addresses(given: str | list[Any] | None) -> list[tuple[str, str]]:
     entries = [given] if isinstance(given, str) else [str(entry) for entry in given or ()]
     found = []
     for entry in entries:
-        # Stored items hold bare addresses, and the full parser is a hundred times slower.
+        # A chat's sender is no address, and stays as it is.
         bare = not any(mark in entry for mark in '<,"(')
-        found += [("", entry.strip())] if bare else getaddresses([entry])
+        found += [("", entry.strip())] if bare else addresses(entry)
     return [(name, address.lower()) for name, address in found if address]
 
 

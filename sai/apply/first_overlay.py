@@ -1,8 +1,11 @@
 """Creating the overlay. Files that are already there are the owner's, and stay as they are."""
 
+from pathlib import Path
+
 from sai.errors import SaiError
 from sai.files.yaml_edit import edit_yaml
 from sai.home import Home
+from sai.mail.local import LocalMailbox
 from sai.mail.sources import MAILBOXES, Source, name_for, read_sources
 from sai.overlay.layers import public_layer
 from sai.store.disk import private_folder, write_atomically
@@ -19,6 +22,8 @@ def create_overlay(home: Home, mailbox: Source | None = None) -> list[str]:
             f"SAI_HOME ({own}) lies inside the overlay, so tokens and mail would end up in it. "
             "Give SAI_HOME and SAI_PRIVATE a folder each."
         )
+    if mailbox and mailbox.is_local:  # what is no mailbox would fail every later run
+        next(LocalMailbox(Path(mailbox.source)).changes(None, lambda keys: []))
     public = public_layer()
     files = {path: public[path] for path in STARTERS if not (overlay / path).exists()}
     if mailbox:

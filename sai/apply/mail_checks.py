@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from sai.cascade.rules import read_rules
+from sai.cascade.rules import PlacedRule, read_rules
 from sai.errors import Invalid
 from sai.files.yaml_file import parse_yaml
 from sai.home import Home
 from sai.mail.label_names import fold, gmail_problem, imap_problem
+from sai.mail.parse import LEFT_OUT
 from sai.mail.sources import MAILBOXES, read_sources
 from sai.overlay.release import Release
 from sai.policy.budgets import Budget
@@ -16,15 +17,29 @@ MAX_NAMED_RULES = 20
 
 
 def check_mail(home: Home, release: Release, skills: Sequence[Skill]) -> list[str]:
-    """Raises `Invalid` for a label that a mailbox would refuse. Returns notices."""
+    """Raises `Invalid` for a label or a rule that cannot work on mail. Returns notices."""
     sources = read_sources(release.files)
     taggers = [skill for skill in skills if skill.manifest.trigger.kind == "email_pattern"]
     has_imap = any(source.kind == "imap" for source in sources.values())
-    if problems := [line for it in taggers if it.sets_labels for line in _names(it, has_imap)]:
+    problems = [line for it in taggers if it.sets_labels for line in _names(it, has_imap)]
+    rules = [placed for skill in taggers for placed in _rules(home, skill)]
+    problems += [
+        f"{placed.where}: SAI does not read the header '{name}', so this rule would never fire. "
+        "`sai mail show --headers` lists those that it reads."
+        for placed in rules
+        for name in placed.rule.header or ()
+        if LEFT_OUT.fullmatch(name)
+    ]
+    if problems:
         raise Invalid(problems)
     notices = []
     if any(source.kind == "gmail" and source.transport == "mcp" for source in sources.values()):
-        notices = [line for skill in taggers for line in _header_rules(home, skill)]
+        notices = [
+            f"The rule {placed} needs headers, which Gmail's MCP server leaves out "
+            "of mail with attachments."
+            for placed in rules
+            if placed.rule.list_id or placed.rule.header
+        ]
         if len(notices) > MAX_NAMED_RULES:
             notices[MAX_NAMED_RULES:] = [f"So do {len(notices) - MAX_NAMED_RULES:,} more rules."]
     for name, source in sources.items():
@@ -52,12 +67,7 @@ def _names(skill: Skill, has_imap: bool) -> Iterator[str]:
             yield f"{where}: the label '{label}' cannot be used: {problem}. Choose another."
 
 
-def _header_rules(home: Home, skill: Skill) -> Iterator[str]:
+def _rules(home: Home, skill: Skill) -> Iterator[PlacedRule]:
     context = skill.context(skill.recording_gate(home), Budget("eval"))
     for spec in skill.manifest.cascade:
-        for placed in read_rules(spec, context) if spec.kind == "rules" else ():
-            if placed.rule.list_id or placed.rule.header:
-                yield (
-                    f"The rule {placed} needs headers, which Gmail's MCP server leaves out "
-                    "of mail with attachments."
-                )
+        yield from read_rules(spec, context) if spec.kind == "rules" else ()

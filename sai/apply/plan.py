@@ -2,12 +2,12 @@
 
 import difflib
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sai.apply.validate import validate
 from sai.errors import Invalid, Unverified
 from sai.evals.report import Blocker, Report
-from sai.evals.suite import evaluate_change
+from sai.evals.suite import evaluate_change, stored_results
 from sai.home import Home
 from sai.mail.sources import MAILBOXES
 from sai.overlay import edits
@@ -80,7 +80,7 @@ def plan_overlay(home: Home) -> Plan:
     try:
         base = load_release(home, after.release) if after else None
     except Unverified:
-        notices.append("The active release is damaged, so there is nothing to compare with.")
+        notices.append("The active release is damaged, so its stored results stand in for it.")
     pins = dict(after.pins) if after else {}
     for name in [name for name, digest in pins.items() if read_blob(home.db, digest) is None]:
         notices.append(f"The pinned {name} is damaged, and is left out.")
@@ -88,12 +88,17 @@ def plan_overlay(home: Home) -> Plan:
         base = base and base.changed({}, {name: None})
     candidate = Release.of(public, private, pins)
     skills, more = validate(home, candidate)
+    reports = _evaluate(home, base, candidate, skills)
+    if after and base is None and after.release != candidate.digest:
+        reports = [
+            replace(it, baseline=stored_results(home.db, after.release, it.skill)) for it in reports
+        ]
     return Plan(
         after,
         base if not after or not base or base.digest == after.release else None,
         candidate,
         Release(public).digest,
-        _evaluate(home, base, candidate, skills),
+        reports,
         notices + more,
         shadows=public.keys() & private.keys(),
     )

@@ -1,19 +1,21 @@
 """Checking every file of a candidate, and reporting all problems at once."""
 
+import difflib
 import pkgutil
 from collections.abc import Iterator
 
 from sai.apply.mail_checks import check_mail
+from sai.cascade.rules import RULES_FILE
 from sai.errors import Invalid
 from sai.evals.datasets import load_datasets
-from sai.files.facts import check_facts
+from sai.files.facts import check_facts, facts_path
 from sai.files.schema import did_you_mean
 from sai.files.yaml_file import parse_yaml
 from sai.home import Home
-from sai.overlay.layers import FOLDERS
+from sai.overlay.layers import FOLDERS, public_layer
 from sai.overlay.release import Release
 from sai.policy.budgets import Budget
-from sai.policy.rules import policy_owner, read_policy
+from sai.policy.rules import policy_owner, policy_path, read_policy
 from sai.schedule.install import cron_of
 from sai.skills.drafts import missing_policies
 from sai.skills.loader import ENABLED, EnabledFile, Skill, collecting, load_skills, skill_folders
@@ -48,6 +50,7 @@ def validate(home: Home, release: Release) -> tuple[list[Skill], list[str]]:
     with collecting(problems):
         problems += _unknown_skills(release)
         skills = load_skills(release)
+    problems += _misspelt(release, skills) if skills else []
     for skill in skills:
         with collecting(problems):
             cron_of(skill)
@@ -69,6 +72,20 @@ def _unknown_skills(release: Release) -> Iterator[str]:
     for index, name in enumerate(file.validate(EnabledFile).enabled):
         if name not in known:
             yield f"{file.where('enabled', index)}: no skill '{name}'. {did_you_mean(name, known)}"
+
+
+def _misspelt(release: Release, skills: list[Skill]) -> Iterator[str]:
+    """The owner would rely on a policy, a cap or rules that nothing reads."""
+    read = {*public_layer(), ENABLED}
+    for skill in skills:
+        read |= {policy_path(skill.id), facts_path(skill.id), f"{skill.folder}/{RULES_FILE}"}
+    known = [it.removesuffix(".yaml").rpartition("/") for it in read if it.endswith(".yaml")]
+    for path in sorted(release.private - read):
+        folder, _, name = path.removesuffix(".yaml").rpartition("/")
+        if path.endswith(".yaml") and f"skills/{name}/skill.yaml" not in release.files:
+            beside = [other for place, _, other in known if place == folder]
+            for meant in difflib.get_close_matches(name, beside, n=1, cutoff=0.85):
+                yield f"{path}: nothing reads it. Rename it to {meant}.yaml, or move it out."
 
 
 def _misplaced(release: Release) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Checking the audit log's chain, and reading its rows."""
 
 import json
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ class Verification:
     rows: int = 0
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    activated: set[str] = field(default_factory=set)
 
 
 def verify_log(log: AuditLog, *, expect_rows: bool) -> Verification:
@@ -61,6 +63,8 @@ def _check(place: str, line: bytes, before: Link | None, found: Verification) ->
         )
     elif before and row["prev"] != before.hash:
         found.problems.append(f"{place}: the row before this one was replaced.")
+    if row.get("event") == "release.activated":
+        found.activated.add(row["release"])
     if row.get("event") == "audit.head_lost":
         found.problems.append(f"{place}: the head was lost here; earlier rows may be missing.")
     return Link(row["seq"], row["hash"])
@@ -80,7 +84,8 @@ def newest_rows(
                 continue
             for line in lines_backwards(file, marks):
                 if all(mark in line for mark in marks):
-                    with suppress(ValueError, KeyError):  # `verify_log` reports such lines
+                    with suppress(ValueError, KeyError, TypeError):  # `verify_log` reports those
                         row = json.loads(line)
-                        if row.items() >= wanted.items() and (not before or row["seq"] < before):
+                        in_range = row["at"] and row["seq"] < (before or math.inf)
+                        if in_range and row.items() >= wanted.items():
                             yield row

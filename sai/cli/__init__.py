@@ -16,6 +16,14 @@ from sai.cli.lazy import lazy_group
 from sai.cli.output import warn
 from sai.errors import SaiError
 
+_CHECK_DISK = "Check the disk's space and the permissions of SAI_HOME, and try again."
+_RESTORE = "Move SAI_HOME aside, then run `sai restore FILE`, or `sai init` to start afresh."
+_REPAIRS = {
+    sqlite3.SQLITE_BUSY: "Close the program that holds it, and try again.",
+    sqlite3.SQLITE_CORRUPT: _RESTORE,
+    sqlite3.SQLITE_NOTADB: _RESTORE,
+}
+
 app = lazy_group(COMMANDS, add_completion=True)
 
 
@@ -54,7 +62,8 @@ def main(arguments: Sequence[str] | None = None) -> Any:
     except SaiError as error:
         warn(str(error))
     except sqlite3.Error as error:
-        warn(f"The database cannot be used ({error}). Check the disk's space and try again.")
+        repair = _REPAIRS.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, _CHECK_DISK)
+        warn(f"The database cannot be used ({error}). {repair}")
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         warn(f"{place}{error.strerror or error}. Mend that and try again.")

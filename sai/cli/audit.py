@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from sai.audit.read import newest_rows, verify_log
+from sai.audit.read import newest_rows
 from sai.cli.lazy import group
 from sai.cli.output import Json, counted, emit, say, warn
 from sai.home import Home
-from sai.overlay.history import current_activation
+from sai.overlay.history import current_activation, verify_audit_log
 
 app = group("Check or read the audit log.")
 
@@ -22,9 +22,10 @@ def verify(json: Json = False) -> None:
     home = Home.from_environment()
     if not home.audit.files():
         current_activation(home)
-    found = verify_log(home.audit, expect_rows=True)
+    found = verify_audit_log(home)
     if json:
-        emit({"intact": not found.problems, **vars(found)})
+        facts = {"rows": found.rows, "problems": found.problems, "notes": found.notes}
+        emit({"intact": not found.problems, **facts})
     for line in found.notes + found.problems:
         warn(line)
     if found.problems:
@@ -36,7 +37,9 @@ def verify(json: Json = False) -> None:
 
 @app.command()
 def show(
-    limit: Annotated[int, typer.Option(min=0, metavar="N", help="The last N; 0 for all.")] = 50,
+    limit: Annotated[
+        int, typer.Option(min=0, max=10**9, metavar="N", help="The last N; 0 for all.")
+    ] = 50,
     event: Annotated[str, typer.Option(help="Only events that start so, such as gate.")] = "",
     skill: Annotated[str | None, typer.Option(help="Only this skill's.")] = None,
     run: Annotated[int | None, typer.Option(help="Only this run's.")] = None,

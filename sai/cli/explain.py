@@ -14,7 +14,9 @@ def explain(
     ref: Annotated[
         str, typer.Argument(metavar="REF", help="An id, a sender, a domain or subject words.")
     ],
-    limit: Annotated[int, typer.Option(min=1, metavar="N", help="Show the newest N matches.")] = 5,
+    limit: Annotated[
+        int, typer.Option(min=1, max=10**9, metavar="N", help="Show the newest N matches.")
+    ] = 5,
     json: Json = False,
 ) -> None:
     """Show an item's way through the cascade, and what was done about it."""

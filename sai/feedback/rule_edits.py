@@ -57,7 +57,7 @@ def edited_rules(skill: Skill, edit: RuleEdit) -> dict[str, bytes]:
         return {}
     path, entries = rules_path(skill), [_entry(rule) for rule in new]
     content = skill.release.files.get(path, b"version: 1\nrules:\n")
-    with suppress(Invalid, LookupError):
+    with suppress(Invalid, LookupError, yaml.YAMLError):
         edited = _by_lines(content, gone, entries)
         wanted = [*(rule for rule in present if meaning(rule) not in unwanted), *new]
         if [rule for rule, _ in rules_in(path, edited)] == wanted:

@@ -7,6 +7,8 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
+MAX_PROBLEMS = 50
+
 Location = tuple[int | str, ...]
 
 
@@ -78,15 +80,17 @@ def _nearest(typed: str, names: list[str]) -> list[str]:
 
 def explain(error: ValidationError, model: type[BaseModel]) -> Iterator[tuple[Location, str]]:
     """Each problem's place in the data, and a sentence about it."""
-    for problem in error.errors(include_url=False):
+    for problem in error.errors(include_url=False)[:MAX_PROBLEMS]:
         yield problem["loc"], _sentence(problem, model)
+    if error.error_count() > MAX_PROBLEMS:
+        yield (), f"there are {error.error_count() - MAX_PROBLEMS:,} more problems."
 
 
 def _sentence(problem: ErrorDetails, model: type[BaseModel]) -> str:
     location = problem["loc"]
     path = ".".join(part for part in location if isinstance(part, str))
     if problem["type"] == "extra_forbidden":
-        key = str(location[-1])
+        key = str(location[-1])[:60]
         return f"unknown key '{key}'. {did_you_mean(key, _keys_at(model, location[:-1]))}"
     if problem["type"] == "missing":
         return f"'{path}' is missing. Add it."

@@ -1,22 +1,33 @@
 """Changing a YAML file as its owner would: comments, order, indentation and line ends stay."""
 
 import io
+import re
 from collections.abc import Callable
 from typing import Any
 
-from ruamel.yaml import YAML
+from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.comments import CommentedMap
 from ruamel.yaml.util import load_yaml_guess_indent
+
+from sai.errors import SaiError
+
+_EMPTY_DOCUMENT = re.compile(r"(?m)^---[ \t]*$(?=(?:\n[ \t]*(?:#.*)?)*\Z)")
 
 
 def edit_yaml(content: bytes, change: Callable[[Any], None]) -> bytes:
     """`change` alters the document's top-level mapping in place."""
-    typed = content.decode("utf-8-sig")
-    text = typed.replace("\r\n", "\n")
     editor = YAML()
     editor.preserve_quotes = True
     editor.width = 4096
-    document, indent, dash_offset = load_yaml_guess_indent(text, yaml=editor)
+    try:
+        typed = content.decode("utf-8-sig")
+        text = _EMPTY_DOCUMENT.sub("", typed.replace("\r\n", "\n"))
+        document, indent, dash_offset = load_yaml_guess_indent(text, yaml=editor)
+    except (UnicodeError, YAMLError):
+        raise SaiError(
+            "SAI cannot edit this YAML file for you. Save it as one UTF-8 document without tabs, "
+            "run `sai apply` and try again."
+        ) from None
     if dash_offset is None:
         editor.indent(mapping=indent or 2, sequence=(indent or 2) + 2, offset=indent or 2)
     else:

@@ -15,12 +15,13 @@ from sai.files.schema import Location, explain
 
 MAX_BYTES = 5_000_000
 MAX_DEPTH = 32
-MAX_VALUES = 1_000_000  # counted with aliases expanded
+MAX_VALUES = 400_000  # counted with aliases expanded
+CHARS_A_VALUE = 100  # so that an alias of a long text counts as many
 
 Model = TypeVar("Model", bound=BaseModel)
 
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-_NUMBER = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d+)?")
+_NUMBER = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d+)?", re.ASCII)
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 
 
@@ -92,7 +93,7 @@ class _Builder:
         self.name = name
         self.content = content
         self.lines: dict[Location, int] = {}
-        self.anchors: dict[str, tuple[Any, int]] = {}
+        self.anchors: dict[str, tuple[Any, int, int]] = {}
         self.values = 0
 
     def document(self) -> Any:
@@ -111,10 +112,13 @@ class _Builder:
         before = self.values
         self.values += 1
         value: Any
+        if before > MAX_VALUES:
+            raise self.problem(event, f"has over {MAX_VALUES:,} values. Make it smaller.")
         if isinstance(event, yaml.ScalarEvent):
             value = _scalar(event)
+            self.values += len(event.value) // CHARS_A_VALUE
         elif isinstance(event, yaml.AliasEvent):
-            return self.alias(event)
+            return self.alias(event, location)
         elif len(location) >= MAX_DEPTH:
             raise self.problem(event, f"is nested more than {MAX_DEPTH} deep. Flatten it.")
         elif isinstance(event, yaml.MappingStartEvent):
@@ -124,13 +128,15 @@ class _Builder:
         if event.tag not in (None, "!", "tag:yaml.org,2002:str"):
             raise self.problem(event, f"the tag {event.tag} is not read. Put the value in quotes.")
         if event.anchor:
-            self.anchors[event.anchor] = (value, self.values - before)
+            self.anchors[event.anchor] = (value, self.values - before, _depth(value))
         return value
 
-    def alias(self, event: Any) -> Any:
+    def alias(self, event: Any, location: Location) -> Any:
         if event.anchor not in self.anchors:
             raise self.problem(event, f"*{event.anchor} names no anchor. Put text in quotes.")
-        value, size = self.anchors[event.anchor]
+        value, size, depth = self.anchors[event.anchor]
+        if len(location) + depth > MAX_DEPTH:
+            raise self.problem(event, f"is nested more than {MAX_DEPTH} deep. Flatten it.")
         self.values += size
         if self.values > MAX_VALUES:
             raise self.problem(event, f"aliases expand to over {MAX_VALUES:,} values. Use fewer.")
@@ -150,6 +156,7 @@ class _Builder:
             line = event.start_mark.line + 1
             if not isinstance(event, yaml.ScalarEvent):
                 raise self.problem(event, "a key must be plain text. Put it in quotes.")
+            self.values += len(event.value) // CHARS_A_VALUE
             place = (*location, event.value.lower())
             if event.value in entries:
                 first = self.lines[place]
@@ -162,6 +169,12 @@ class _Builder:
 
     def problem(self, event: Any, sentence: str) -> Invalid:
         return Invalid([f"{self.name}:{event.start_mark.line + 1}: {sentence}"])
+
+
+def _depth(value: Any) -> int:
+    if isinstance(value, dict | list):
+        return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
+    return 0
 
 
 def _scalar(event: Any) -> Any:

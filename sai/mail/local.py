@@ -85,7 +85,7 @@ class _Folder:
 
 class LocalMailbox:
     def __init__(self, path: Path) -> None:
-        self.path = path.expanduser()
+        self.path = Path(os.path.expanduser(path))
 
     def arrivals(self) -> Iterator[Arrival]:
         """Every message, for callers that store nothing."""

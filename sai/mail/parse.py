@@ -7,7 +7,8 @@ from contextlib import suppress
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 
-from sai.items import Item
+from sai.address_field import addresses, uncommented
+from sai.items import LATEST, Item
 from sai.mail.mailbox import Arrival
 from sai.mail.parse_mime import (
     MAX_HEADER_BYTES,
@@ -18,7 +19,7 @@ from sai.mail.parse_mime import (
     fields_of,
     parse,
 )
-from sai.mail.parse_sender import addresses, read_sender, uncommented
+from sai.mail.parse_sender import read_sender
 
 MAX_MESSAGE_BYTES = 80_000_000
 """Above the 50 MB that Gmail receives, once that is encoded."""
@@ -33,7 +34,7 @@ FILING_FIELDS = (
 )
 """What mail programs add and rewrite as the owner reads and files. It is not the message."""
 
-_LEFT_OUT = re.compile(
+LEFT_OUT = re.compile(
     "|".join(FILING_FIELDS) + r"|(x-)?received|arc-.*|.*-signature|x-gm-.*|x-google-smtp-source"
     r"|x-ms-exchange-.*|x-microsoft-antispam.*|x-forefront-.*|x-ymail-osg|autocrypt|(x-)?face"
 )
@@ -87,14 +88,14 @@ def _item(key: str, fields: Fields, text: str) -> Item:
         text=text,
         subject=decode_words(first("subject")).replace("\t", " "),
         sender=sender,
-        sender_name=name[:MAX_FIELD_CHARS],
+        sender_name=name,
         sender_check=check,
         recipients=tuple(recipients)[:MAX_RECIPIENTS],
         list_id=_identifier(list_id if "<" in list_id else decode_words(list_id)).lower(),
         headers={
             name: "\n".join([decode_words(v[:MAX_FIELD_CHARS]) for v in values])[:MAX_FIELD_CHARS]
             for name, values in fields.items()
-            if not _LEFT_OUT.fullmatch(name)
+            if not LEFT_OUT.fullmatch(name)
         },
         thread=first("x-gm-thrid") or (_identifier(parent[0]) if parent else id),
         received_at=_time(first("received").rpartition(";")[2]) or _time(first("date")),
@@ -111,7 +112,8 @@ def _identifier(value: str) -> str:
 def _time(value: str) -> float | None:
     try:
         moment = parsedate_to_datetime(value)
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        return seconds if abs(seconds) < LATEST else None
     except (ValueError, OverflowError, IndexError):
         return None
 

@@ -11,11 +11,14 @@ from email.header import decode_header
 from email.message import Message
 from email.parser import BytesParser
 from email.policy import compat32
+from functools import cache, partial
 from typing import Any
 
+from sai.address_field import ENCODED_WORD
 from sai.errors import SaiError
 
 MAX_HEADER_BYTES = 1_000_000
+MAX_FIELDS = 10_000
 MAX_LINES = 1_500_000
 MAX_DEPTH = 30
 MAX_PARTS = 2_000
@@ -28,7 +31,6 @@ Fields = dict[str, list[str]]
 """Unfolded values by lower-case name, topmost first. Encoded words are still encoded."""
 
 FIELD_START = re.compile(rb"[!-9;-~]{1,200}[ \t]*:")
-ENCODED_WORD = r"=\?([^?\s]{1,60})\?([bBqQ])\?([^?]*)\?="
 
 _ENCODED_RUN = re.compile(rf"{ENCODED_WORD}(?:\s*{ENCODED_WORD})*")
 _SPACE_BEFORE_COLON = re.compile(rb"(?m)^([!-9;-~]+)[ \t]+:")
@@ -72,6 +74,8 @@ class _Part(Message):
         super().attach(payload)
 
     def set_raw(self, name: str, value: str) -> None:
+        if len(self) >= MAX_FIELDS:
+            raise Unreadable(f"it has more than {MAX_FIELDS:,} headers")
         is_mime = name.lower().startswith("content-")  # their parameters take quadratic time
         super().set_raw(name, value[:MAX_PARAMETER_CHARS] if is_mime else value)
 
@@ -81,7 +85,7 @@ def parse(raw: bytes, *, headers_only: bool = False) -> Message:
     head, blank, body = raw.partition(b"\n\n")
     if len(head) > MAX_HEADER_BYTES:
         raise Unreadable(f"its headers are longer than {MAX_HEADER_BYTES:,} bytes")
-    if not headers_only and len(body) > MAX_LINES and body.count(b"\n") > MAX_LINES:
+    if not headers_only and len(body) > MAX_LINES and sum(map(body.count, b"\n\r")) > MAX_LINES:
         raise Unreadable(f"it has more than {MAX_LINES:,} lines")
     if body and _NO_FIELD.search(b"\n" + head):  # the parser would take the rest for the body
         head = _NO_FIELD.sub(b"", b"\n" + _SPACE_BEFORE_COLON.sub(rb"\1:", head))[1:]
@@ -90,11 +94,12 @@ def parse(raw: bytes, *, headers_only: bool = False) -> Message:
 
 def fields_of(message: Message) -> Fields:
     fields: Fields = {}
+    charset = cache(partial(message.get_content_charset, ""))
     for name, value in message.raw_items():
         if not value.isascii():
             content = value.encode("ascii", "surrogateescape")
             is_utf8 = content.decode(errors="ignore").encode() == content  # RFC 6532
-            value = _decode(content, "utf-8" if is_utf8 else message.get_content_charset(""))
+            value = _decode(content, "utf-8" if is_utf8 else charset())
         fields.setdefault(name.lower(), []).append(storable(value.replace("\n", "")).strip())
     return fields
 

@@ -1,15 +1,14 @@
-"""Who a message is from and to, read so that no name or comment can pose as an address."""
+"""Who a message is from, and whether the receiving server vouched for that."""
 
 import re
-from collections.abc import Iterator
 
+from sai.address_field import addresses, tokens_of
 from sai.items import SenderCheck
-from sai.mail.parse_mime import ENCODED_WORD, Fields, decode_words
+from sai.mail.parse_mime import Fields, decode_words
 
-_BARE = r"""[^\s<>()",;:@\\?]+@[^\s<>()",;:@\\?]+"""
-_BARE_LIST = re.compile(rf"{_BARE}(?:,\s*{_BARE})*")
-_TOKEN = re.compile(rf'"(?:[^"\\]|\\.)*+"|{ENCODED_WORD}(?!@)|[<>(),;:]|\s+|\\.|[^\s<>(),;:"\\]+|.')
-_IN_COMMENT = re.compile(r"\\.|[()]")
+MAX_NAME_CHARS = 2_000
+MAX_VERDICT_FIELDS = 10
+
 _DMARC = re.compile(r"\s*dmarc\s*(?:/\s*\d+\s*)?=\s*(\w+)")
 _CHECKED_DOMAIN = re.compile(r"\sheader\.from\s*=\s*([\w.-]+)")
 
@@ -18,105 +17,36 @@ def read_sender(fields: Fields) -> tuple[str, str, SenderCheck]:
     """The sender's name and address, and whether the receiving server vouched for them."""
     senders = [entry for value in fields.get("from", ()) for entry in addresses(value)]
     name, address = senders[0] if senders else ("", "")
+    name = " ".join(decode_words(name[:MAX_NAME_CHARS]).split())
     if len({address for _, address in senders}) > 1:
         # The server may have checked one of them while the owner is shown another.
         return name, address, "fail"
     return name, address, _dmarc(fields.get("authentication-results", []), address)
 
 
-def addresses(value: str) -> list[tuple[str, str]]:
-    """Each (name, lower-case address) in a field.
-
-    `email.utils.getaddresses` is no use for this: given `bank@a.example <thief@b.example>`, it
-    returns the display name as the first address, or nothing, depending on the Python release.
-    """
-    if _BARE_LIST.fullmatch(value):
-        return [("", address.strip()) for address in value.lower().split(",")]
-    found: list[tuple[str, str]] = []
-    outside: list[str] = []
-    bracketed: list[list[str]] = []
-    comment, inside = "", False
-    for token in (*_tokens(value), ">", ","):
-        if token[0] == "(":
-            comment = token[1:].removesuffix(")")
-        elif token in ("<", ">"):
-            inside = token == "<"
-            bracketed += [[]] if inside else []
-        elif inside and token == ":":  # The end of an obsolete route.
-            bracketed[-1].clear()
-        elif inside:
-            bracketed[-1].append(token)
-        elif token in (",", ";", ":"):
-            # Before a colon stands a group's name.
-            found += _entry(outside if token != ":" else [], bracketed, comment)
-            outside, bracketed, comment = [], [], ""
-        else:
-            outside.append(token)
-    return found
-
-
-def _entry(outside: list[str], bracketed: list[list[str]], comment: str) -> list[tuple[str, str]]:
-    if bracketed:
-        name = "".join(re.sub(r'\\(.)|"', r"\1", token) for token in outside) or comment
-        candidates = [[token for token in tokens if not token.isspace()] for tokens in bracketed]
-    else:
-        name, candidates = comment, _words(outside)
-    name = " ".join(decode_words(name).split())
-    return [(name, "".join(tokens).lower()) for tokens in candidates if _is_address(tokens)]
-
-
-def _words(tokens: list[str]) -> list[list[str]]:
-    """Split at white space, except around a dot or an at sign."""
-    words: list[list[str]] = []
-    apart = True
-    for token in tokens:
-        if token.isspace():
-            apart = True
-            continue
-        if not words or (apart and token[0] not in ".@" and words[-1][-1][-1] not in ".@"):
-            words.append([])
-        words[-1].append(token)
-        apart = False
-    return words
-
-
-def _is_address(tokens: list[str]) -> bool:
-    plain = "".join("q" if _is_opaque(token) else token for token in tokens)
-    local, _, domain = plain.partition("@")
-    return bool(local and domain) and "@" not in domain and not _is_opaque(tokens[-1])
-
-
-def _is_opaque(token: str) -> bool:
-    return token[0] == '"' or (token.startswith("=?") and token.endswith("?="))
-
-
-def _tokens(value: str) -> Iterator[str]:
-    """Words, spaces and punctuation. A quoted string or a nested comment is one token."""
-    position = 0
-    while match := _TOKEN.match(value, position):
-        position = match.end()
-        if match[0] == "(":
-            depth, position = 1, len(value)
-            for mark in _IN_COMMENT.finditer(value, match.end()):
-                depth += {"(": 1, ")": -1}.get(mark[0], 0)
-                if not depth:
-                    position = mark.end()
-                    break
-        yield value[match.start() : position]
-
-
-def uncommented(value: str) -> str:
-    return "".join(" " if token[0] == "(" else token for token in _tokens(value))
-
-
 def _dmarc(results: list[str], sender: str) -> SenderCheck:
-    """Only the topmost field is the receiving server's; the sender can write any below it."""
-    if not results:
-        return "unknown"
-    tokens = list(_tokens(results[0].lower()))
+    """Only the topmost field can vouch, since the sender can write any below it.
+
+    Some servers write a field for each method, so a failure also counts in their next ones.
+    """
+    for position, field in enumerate(results[:MAX_VERDICT_FIELDS]):
+        if _server(field) != _server(results[0]):
+            break
+        if (check := _verdict(field, sender)) != "unknown":
+            return check if position == 0 or check == "fail" else "unknown"
+    return "unknown"
+
+
+def _server(field: str) -> list[str]:
+    """Its domain alone, as dkim.mx.example and dmarc.mx.example are one server."""
+    return re.split(r"[\s;(]", field.lower(), maxsplit=1)[0].split(".")[-2:]
+
+
+def _verdict(field: str, sender: str) -> SenderCheck:
+    tokens = list(tokens_of(field.lower()))
     if any(token == '"' or token.count("(") > token.count(")") for token in tokens):
         # Text of the sender's that the server quoted may have swallowed the verdict.
-        return "fail" if "dmarc=fail" in results[0].lower() else "unknown"
+        return "fail" if "dmarc=fail" in field.lower() else "unknown"
     clauses = "".join(" " if token[0] in '("' else token for token in tokens).split(";")
     verdicts = [(match[1], clause) for clause in clauses if (match := _DMARC.match(clause))]
     if any(verdict == "fail" for verdict, _ in verdicts):

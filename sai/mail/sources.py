@@ -1,5 +1,6 @@
 """`config/mailboxes.yaml`, the SOURCE argument, and the transport that each one opens."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -52,7 +53,7 @@ class Source(Strict):
         kind = _kind(text)
         if kind == "imap":
             ImapAddress.parse(text)
-        elif kind == "file" and not text.startswith(("/", "~")):
+        elif kind == "file" and not os.path.expanduser(text).startswith("/"):
             raise ValueError("write gmail, imaps://user@host/FOLDER or a path starting with / or ~")
         return GMAIL if kind == "gmail" else text
 
@@ -148,13 +149,15 @@ def name_for(sources: Mapping[str, Source], source: Source) -> str:
 def parse_source(text: str) -> Source:
     text = text.strip()
     if _kind(text) == "file":
-        path = Path(text).expanduser()
+        path = Path(os.path.expanduser(text))
         if not text or not path.exists():
             raise SaiError(
                 f"There is no mailbox at '{text}'. Give an mbox file, a Maildir, a folder of "
                 ".eml files, imaps://user@host/FOLDER or gmail."
             )
         text = str(path.resolve())
+        if os.fsencode(text).decode(errors="replace") != text:
+            raise SaiError(f"The path {text} is not UTF-8. Rename it.")
     elif _kind(text) == "imap":
         try:
             ImapAddress.parse(text)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from sai.audit.read import Verification, verify_log
 from sai.errors import SaiError
 from sai.home import Home
 from sai.overlay import edits
@@ -52,6 +53,17 @@ def verify(home: Home, digest: str | None = None) -> Release:
     for name in release.pins:
         read_pinned(home, release, name)
     return release
+
+
+def verify_audit_log(home: Home) -> Verification:
+    """The database is a second witness, for a log that was removed together with its head."""
+    releases = {it.release for it in activations(home, -1)}
+    found = verify_log(home.audit, expect_rows=True)
+    if not found.problems and (missing := releases - found.activated):
+        found.problems.append(
+            f"The log was replaced: it does not hold the activation of release {min(missing)[:12]}."
+        )
+    return found
 
 
 def rollback(home: Home, by: str) -> tuple[Release, list[str]]:

@@ -3,17 +3,26 @@
 import io
 import json
 import logging
+import math
 import re
 from dataclasses import replace
+from itertools import accumulate
 from pathlib import PurePath
 
 from sai.errors import SaiError
-from sai.search.passages import Passage, split
+from sai.search.passages import JSON, MARKDOWN, TABLE, TEXT, Passage, split
 from sai.search.words import storable
 
-MARKDOWN = (".md", ".markdown")
-JSON = (".json", ".jsonl")
-SUFFIXES = (*MARKDOWN, *JSON, ".txt", ".text", ".csv", ".tsv", ".log", ".pdf")
+LAYOUTS = {
+    **dict.fromkeys((".md", ".markdown"), MARKDOWN),
+    **dict.fromkeys((".txt", ".text", ".rst", ".log"), TEXT),
+    **dict.fromkeys((".csv", ".tsv"), TABLE),
+    **dict.fromkeys((".json", ".jsonl", ".ndjson"), JSON),
+}
+SUFFIXES = (*LAYOUTS, ".pdf")
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # with more to choose from, short texts are misread
+
+MAX_PDF_CONTENT_BYTES = 100_000_000  # of all pages, unpacked; images do not count
 
 _JSON_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*+"?')  # an open string must not be scanned twice
 
@@ -24,17 +33,20 @@ def read_passages(name: str, content: bytes) -> list[Passage]:
     suffix, title = path.suffix.lower(), path.stem
     if suffix == ".pdf":
         return _pdf_passages(title, content)
-    # Programs write stray bytes into logs; in any other file one means another encoding.
-    errors = "replace" if suffix == ".log" else "strict"
-    try:
-        text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", errors).read()
-    except UnicodeDecodeError:
-        raise SaiError("is not UTF-8 text. Save it as UTF-8.") from None
-    if text.count("\0") * 10 > len(text):
-        raise SaiError("is binary or UTF-16, not UTF-8 text. Save it as UTF-8.")
-    if suffix in JSON:
-        text = _JSON_STRING.sub(_unescaped, text)
-    return list(split(storable(text), title, markdown=suffix in MARKDOWN))
+    text, layout = read_text(content), LAYOUTS.get(suffix, TEXT)
+    if layout is JSON:
+        text = re.sub(r"\n[ \t]+", "\n", _JSON_STRING.sub(_unescaped, text))
+    return list(split(text, title, layout))
+
+
+def read_text(content: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    found = from_bytes(content, cp_isolation=ENCODINGS, threshold=math.inf).best()
+    text = str(found)
+    if found is None or text.count("\0") * 10 > len(text):
+        raise SaiError("is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    return storable(text).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _unescaped(string: re.Match[str]) -> str:
@@ -50,7 +62,14 @@ def _pdf_passages(title: str, content: bytes) -> list[Passage]:
 
     logging.getLogger("pypdf").setLevel(logging.CRITICAL)
     try:
-        pages = [page.extract_text() for page in pypdf.PdfReader(io.BytesIO(content)).pages]
+        reader = pypdf.PdfReader(io.BytesIO(content))
+        streams = (page.get_contents() for page in reader.pages)
+        sizes = accumulate(len(it.get_data()) for it in streams if it is not None)
+        if any(size > MAX_PDF_CONTENT_BYTES for size in sizes):
+            raise SaiError(f"unpacks to over {MAX_PDF_CONTENT_BYTES:,} bytes. Split it.")
+        pages = [page.extract_text() for page in reader.pages]
+    except SaiError:
+        raise
     except pypdf.errors.FileNotDecryptedError:
         raise SaiError("has a password. Save a copy without one.") from None
     except Exception as error:  # a damaged PDF can fail anywhere in the parser

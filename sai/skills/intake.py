@@ -1,5 +1,6 @@
 """Where a run's items come from: the owner's mailboxes, or a file that is named."""
 
+import os
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -38,9 +39,11 @@ def inboxes(home: Home, skill: Skill, input_file: Path | None) -> dict[str, Mail
     """By the name that keys their items: a mailbox's own, or else the file's path."""
     sources = read_sources(skill.release.files)
     if input_file is not None:
-        path = input_file.expanduser().resolve()
+        path = Path(os.path.expanduser(input_file)).resolve()
         if not path.exists():
             raise SaiError(f"There is no file {input_file}. Give a .eml, .mbox or .jsonl file.")
+        if os.fsencode(path).decode(errors="replace") != str(path):
+            raise SaiError(f"The path {path} is not UTF-8. Rename it.")
         if path.suffix.lower() in (".jsonl", ".ndjson", ".json"):
             return {str(path): CaseFile(path)}
         same = {

@@ -60,7 +60,7 @@ def stored_items(db: Database, where: str, *values: object, limit: int = -1) -> 
 
 def find_items(db: Database, ref: str, limit: int = 10) -> list[StoredItem]:
     """By id, sender, transport id, thread, domain or subject words, whichever first finds any."""
-    ref = ref.strip()
+    ref = ref.encode(errors="replace").decode().strip()
     bare = ref.removeprefix("<").removesuffix(">")
     words = bare.split()[:20]
     in_any_mailbox = "mailbox IN (SELECT DISTINCT mailbox FROM items)"  # lets the indexes serve

@@ -1,6 +1,5 @@
 """A whole installation in one ZIP file, without tokens, and back again."""
 
-import os
 import shutil
 import sqlite3
 import tempfile
@@ -11,7 +10,7 @@ from pathlib import Path
 
 from sai.errors import SaiError
 from sai.home import Home
-from sai.overlay.history import current_activation, verify
+from sai.overlay.history import verify
 from sai.overlay.layers import DRAFTS, read_layer
 from sai.store.disk import private_folder
 
@@ -21,8 +20,8 @@ FOLDERS = ("releases", "workspaces")
 
 
 def back_up(home: Home, target: Path) -> None:
-    """SAI may go on running meanwhile."""
-    release = current_activation(home).release
+    """SAI may go on running meanwhile. What `restore` would refuse is refused now."""
+    release = verify(home).digest
     if target.exists():
         raise SaiError(f"{target} exists, and is not overwritten. Choose another name.")
     with tempfile.TemporaryDirectory(prefix=".sai-", dir=target.parent) as scratch:
@@ -63,8 +62,9 @@ def restore(home: Home, source: Path) -> bool:
             f"{home.path} is not empty, and nothing in it is overwritten. "
             "Move it aside, or set SAI_HOME to a new folder."
         )
-    home.path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".sai-", dir=home.path.parent) as scratch:
+    home.make_private()
+    # Inside the home, which may be a link or a volume of its own.
+    with tempfile.TemporaryDirectory(prefix=".sai-", dir=home.path) as scratch:
         unpacked = Home(Path(scratch) / "home", Path(scratch) / "overlay")
         _unpack(source, Path(scratch))
         release = verify(unpacked)
@@ -76,7 +76,9 @@ def restore(home: Home, source: Path) -> bool:
         has_overlay = home.overlay.exists() and any(home.overlay.iterdir())
         if not has_overlay:
             shutil.copytree(private_folder(unpacked.overlay), home.overlay, dirs_exist_ok=True)
-        os.replace(unpacked.path, home.path)
+        # The database comes last, since without it no release is active.
+        for path in sorted(unpacked.path.iterdir(), key=lambda it: it == unpacked.database_path):
+            path.rename(home.path / path.name)
     return not has_overlay
 
 

@@ -61,7 +61,7 @@ def test_a_damaged_backup_leaves_nothing_behind(sai, used, tmp_path, monkeypatch
     file.write_bytes(content[:200] + bytes(500) + content[700:])
     move_house(monkeypatch, tmp_path)
     assert "damaged" in sai("restore", file, code=1).err
-    assert list((tmp_path / "new").iterdir()) == []
+    assert list((tmp_path / "new").rglob("*")) == [tmp_path / "new" / "home"]
 
 
 def test_old_things_are_pruned_but_never_truth_or_the_log(sai, home, used, monkeypatch):

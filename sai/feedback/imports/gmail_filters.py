@@ -1,16 +1,25 @@
 """Gmail's `mailFilters.xml`. A rule may match less mail than its filter did, never more."""
 
+from itertools import product
+from math import prod
 from typing import Any
 from xml.etree import ElementTree
 
 from sai.errors import SaiError
 from sai.feedback.imports.found import Found
-from sai.feedback.imports.gmail_query import Inexpressible, Term, all_of, parse_query
+from sai.skills.search_syntax import Group, Term, parse_search
+
+MAX_ALTERNATIVES = 2_000
+MAX_TERMS = 200
 
 _SEARCHES = {"from": "from", "to": "to", "subject": "subject", "hasTheWord": ""}
 _ACTIONS = ("should", "forwardTo", "smartLabelToApply", "cannedResponse")
 _WITHOUT_EFFECT = ("sizeOperator", "sizeUnit", "excludeChats")
 _RECIPIENTS = {"to": "to", "cc": "cc", "deliveredto": "delivered-to"}
+
+
+class Inexpressible(ValueError):
+    """Why no rule can say this."""
 
 
 def read_filters(name: str, text: str) -> Found:
@@ -46,8 +55,9 @@ def _read_filter(found: Found, where: str, properties: list[tuple[str, str]]) ->
             raise Inexpressible("it has no condition")
         if unknown := [key for key, _ in criteria if key not in _SEARCHES]:
             raise Inexpressible(f"no rule can test {unknown[0]}")
-        alternatives = all_of([parse_query(value, _SEARCHES[key]) for key, value in criteria])
-    except Inexpressible as error:
+        searches = [parse_search(value, _SEARCHES[key]) for key, value in criteria]
+        alternatives = _alternatives(Group("all", [*searches]))
+    except ValueError as error:
         found.leave_out(where, f"{error}.")
         return
     before = len(found.rules)
@@ -62,6 +72,22 @@ def _read_filter(found: Found, where: str, properties: list[tuple[str, str]]) ->
             found.leave_out(where, f"{error}.")
     if len(found.rules) > before and (others := actions + labels[1:]):
         found.leave_out(where, f"only the label is imported, not {', '.join(others)}.")
+
+
+def _alternatives(search: Term | Group) -> list[tuple[Term, ...]]:
+    """Each needs all of its terms. An exclusion becomes a term with the operator `-`."""
+    if isinstance(search, Term):
+        return [(search,)]
+    if search.needs == "none":
+        return [(Term("-", str(search.parts[0])),)]
+    parts = [_alternatives(part) for part in search.parts]
+    if (sum if search.needs == "any" else prod)(map(len, parts)) > MAX_ALTERNATIVES:
+        raise Inexpressible(f"it would take more than {MAX_ALTERNATIVES:,} rules")
+    if search.needs == "any":
+        return [terms for part in parts for terms in part]
+    if sum(max(map(len, part)) for part in parts) > MAX_TERMS:
+        raise Inexpressible(f"a rule would need more than {MAX_TERMS} words")
+    return [sum(choice, ()) for choice in product(*parts)]
 
 
 def _as_phrases(terms: tuple[Term, ...]) -> list[Term]:

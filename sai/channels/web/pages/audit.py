@@ -6,10 +6,11 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse
 
-from sai.audit.read import newest_rows, verify_log
+from sai.audit.read import newest_rows
 from sai.channels.web.rendering import counted, page
 from sai.channels.web.site import Done, Site
 from sai.errors import SaiError
+from sai.overlay.history import verify_audit_log
 
 PAGE = 50
 
@@ -45,7 +46,7 @@ def audit(
 
 @router.post("/page/audit/verify")
 def verify_audit(site: Site) -> Done:
-    found = verify_log(site.home.audit, expect_rows=True)
+    found = verify_audit_log(site.home)
     if found.problems:
         raise SaiError("\n".join(["The audit log fails verification.", *found.problems]))
     return Done(message=f"The audit log is intact: {counted(found.rows, 'row')}.")
