@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from sai.cascade.cascade import TIERS
 from sai.cascade.tier import Context, Decision
 from sai.errors import Invalid
 from sai.evals.checks import expects_abstention, mismatch
@@ -12,6 +13,7 @@ from sai.evals.datasets import EvalDataset, expected_label
 from sai.evals.judge import judge
 from sai.files.cases import Case
 from sai.files.facts import facts_path
+from sai.files.schema import did_you_mean
 from sai.home import Home
 from sai.items import canonical
 from sai.policy.budgets import Budget
@@ -69,6 +71,8 @@ def _run_alike(
     """Cases that share their `given` files and their `tiers`."""
     first = cases[0][1]
     try:
+        for kind in set(first.tiers or ()) - TIERS.keys():
+            raise Invalid([f"there is no kind of tier '{kind}'. {did_you_mean(kind, TIERS)}"])
         skill = _as_given(skill, first)
         gate = skill.recording_gate(home)
         cascade = skill.cascade(gate, budget, first.tiers)

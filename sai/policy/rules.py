@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import Annotated, Literal, NamedTuple
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, field_validator
 
 from sai.files.addresses import Address, Domain, parent_domains
 from sai.files.schema import AnyCase, Lower, OneOrMore, Strict, Version
@@ -15,6 +16,14 @@ from sai.policy.effects import Effect
 
 Mode = Literal["allow", "ask", "deny"]
 _Spelled = BeforeValidator(lambda mode: "ask" if mode == "approval_required" else mode)
+
+ACTIONS = (
+    *("mail.read", "mail.check", "mail.label", "mail.draft", "mail.send"),
+    *("calendar.read", "calendar.check", "activity.read"),
+    *("model.local", "model.cloud", "model.list", "context.cloud"),
+    *("chat.read", "chat.post", "chat.typing", "owner.tell", "notify.desktop"),
+    *("tool.read", "tool.write", "web.search"),
+)
 
 # A manifest must declare one of these side effects before its skill may request the action.
 SIDE_EFFECTS = {
@@ -31,6 +40,15 @@ class PolicyRule(Strict):
     mode: Annotated[Mode, _Spelled, AnyCase]
     target: Lower = "*"
     reason: str = ""
+
+    @field_validator("action")
+    @classmethod
+    def _is_no_typo(cls, action: str) -> str:
+        """A misspelt `deny` would let a later rule allow what the owner meant to stop."""
+        known = any(fnmatchcase(name, action) for name in ACTIONS)
+        if not known and (meant := get_close_matches(action, ACTIONS, n=1, cutoff=0.85)):
+            raise ValueError(f"there is no action '{action}'. Did you mean {meant[0]}?")
+        return action
 
 
 class KeepLocal(Strict):

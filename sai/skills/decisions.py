@@ -7,6 +7,7 @@ from typing import Any
 
 from sai.cascade.tier import Answer, Decision
 from sai.files.cases import Case
+from sai.items import NONE
 from sai.mail.sources import may_learn
 from sai.policy.gate import Gate
 from sai.store import asks
@@ -81,7 +82,7 @@ def decision_json(decision: Decision) -> dict[str, Any]:
     last = decision.steps[-1] if decision.steps else None
     return {
         "id": decision.item.id,
-        "label": decision.label,
+        "label": None if decision.label == NONE else decision.label,  # `state` tells them apart
         "tier": answer.tier if answer else last.tier if last and last.status == "asked" else None,
         "confidence": answer.confidence if answer else None,
         "cost_usd": decision.cost_usd,

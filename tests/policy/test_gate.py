@@ -183,6 +183,11 @@ def test_keep_local_in_one_policy_binds_every_skill(home):
     assert gate.policy.keep_local.covers("desk@bank.example")
 
 
+def test_a_misspelt_action_is_an_error(home):
+    with pytest.raises(SaiError, match=r"Did you mean model\.cloud"):
+        gate_with(home, ("model.clod", "deny"), ("model.*", "allow"))
+
+
 def test_an_alert_is_told_once_and_so_is_its_end(home):
     assert [alerts.raise_alert(home.db, "k", "Broken.", "Mend it.") for _ in "ab"] == [True, False]
     for _ in "ab":
