@@ -20,7 +20,7 @@ def import_file(
         typer.Option(
             "--as",
             help="What cases are for. By default truth to learn from, unless the file's name "
-            "says edge, canaries, workflow or true_north.",
+            "says edge_cases, canaries, workflow_regression or true_north.",
         ),
     ] = None,
     json: Json = False,

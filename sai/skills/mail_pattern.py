@@ -7,13 +7,12 @@ from collections.abc import Callable
 from sai.cascade.words import Text, normalise
 from sai.mail.label_names import fold
 from sai.mail.mailbox import DAY, Arrival
+from sai.skills.search_syntax import Group, Term, parse_search
 
 MAX_CHARS = 2000
-MAX_DEPTH = 10
 
 Test = Callable[[Arrival], bool]
 
-_TOKEN = re.compile(r'[()]|-(?=\S)|[A-Za-z_]+:|"[^"]*"|[^\s()"]+|"')
 _AGE = re.compile(r"(\d{1,5})([hdmy])")
 _SECONDS = {"h": 3600, "d": DAY, "m": 30 * DAY, "y": 365 * DAY}
 _NEW_MAIL = {("in", "inbox"), ("label", "inbox"), ("is", "unread"), ("label", "unread")}
@@ -27,46 +26,20 @@ class MailPattern:
     def __init__(self, query: str) -> None:
         if len(query) > MAX_CHARS:
             raise ValueError(f"is over {MAX_CHARS:,} characters; shorten it")
-        if "{" in query:
-            raise ValueError("braces are not read; write (a OR b)")
         self.labels: set[str] = set()
         """The labels that can make a message match, even long after it has arrived."""
-        self._tokens = _TOKEN.findall(re.sub("[“”]", '"', query))[::-1]
-        self.matches = self._all("", True, 0)
-        if self._tokens:
-            raise ValueError("has a ) without its (")
+        self.matches = self._test(parse_search(query), True) if query.strip() else lambda _: True
 
-    def _all(self, operator: str, wanted: bool, depth: int) -> Test:
-        groups: list[list[Test]] = []
-        while self._tokens and self._tokens[-1] != ")":
-            joint = self._tokens.pop() if groups and self._tokens[-1] in ("OR", "AND") else ""
-            if joint != "OR":
-                groups.append([])
-            groups[-1].append(self._one(operator, wanted, depth))
-        if depth and not groups:
-            raise ValueError("has empty brackets")
-        return lambda arrival: all(any(test(arrival) for test in group) for group in groups)
-
-    def _one(self, operator: str, wanted: bool, depth: int) -> Test:
-        if depth > MAX_DEPTH:
-            raise ValueError(f"is nested more than {MAX_DEPTH} deep")
-        token = self._tokens.pop() if self._tokens else ")"
-        if token in (")", '"', "OR", "AND"):
-            raise ValueError("lacks a word or a closing quote")
-        if token == "-":
-            test = self._one(operator, not wanted, depth + 1)
-            return lambda arrival: not test(arrival)
-        if token == "(":
-            test = self._all(operator, wanted, depth + 1)
-            if not self._tokens:
-                raise ValueError("has a ( without its )")
-            self._tokens.pop()
-            return test
-        if re.fullmatch(r"[A-Za-z_]+:", token):
-            return self._one(token[:-1].lower(), wanted, depth + 1)
-        if operator == "label" and wanted and ("label", token.lower()) not in _NEW_MAIL:
-            self.labels.add(token.strip('"'))
-        return _term(operator, normalise(token.strip('"')))
+    def _test(self, part: Term | Group, wanted: bool) -> Test:
+        if isinstance(part, Term):
+            operator, value = part.operator, normalise(part.value)
+            if operator == "label" and wanted and (operator, value) not in _NEW_MAIL:
+                self.labels.add(part.value)
+            return _term(operator, value)
+        negates = part.needs == "none"
+        tests = [self._test(inner, wanted != negates) for inner in part.parts]
+        combined = all if part.needs == "all" else any
+        return lambda arrival: combined(test(arrival) for test in tests) != negates
 
 
 def _term(operator: str, value: str) -> Test:

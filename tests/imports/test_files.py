@@ -101,6 +101,24 @@ def test_csv_as_spreadsheets_save_it(saved, text):
     assert (case.input, case.expected) == ("Pay, now\nplease", "finance")
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", "from_email,snippet,body,expected_level1_classification\na@a.example,P,Pay,x"),
+        ("a.jsonl", '{"From": "a@a.example", "text": "Pay", "label": "x"}'),
+    ],
+)
+def test_csv_and_json_lines_take_the_same_names(saved, name, text):
+    ((_, case),) = read_file(saved(name, text)).cases
+    assert (case.input, case.expected) == ({"from": "a@a.example", "text": "Pay"}, "x")
+
+
+def test_a_case_keeps_all_its_checks(saved):
+    row = {"case_id": "c", "input": {"a": 1}, "behaviour": "kind", "given": {"facts": {"b": 2}}}
+    ((_, case),) = read_file(saved("a.jsonl", jsonl(row))).cases
+    assert case.model_dump(exclude_defaults=True) == row
+
+
 def test_csv_cases_become_truth(sai, home, saved):
     sai("init", "--yes")
     text = "from,subject,label,size\na@a.example,A,L1/Finance,1\nb@a.example,B,,2\n,C,None,3\n"

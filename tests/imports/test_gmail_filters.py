@@ -135,3 +135,16 @@ def test_nothing_changes_until_the_proposal_is_approved(sai, home, tmp_path):
     assert sorted(file_labels(home).values()) == ["L1/Finance"] * 3 + ["My Shops"] * 2
     assert "unused" not in (home.overlay / "skills/email-tagger/taxonomy.yaml").read_text()
     assert sai("import", file, "--json").json["proposal"] is None
+
+
+def test_overlapping_filters_do_not_block_the_import(sai, tmp_path):
+    sai("init", "--yes")
+    filters = export(
+        {"subject": "invoice", "label": "Finance"},
+        {"subject": '"invoice overdue"', "label": "Do Now"},
+        {"from": "a.example", "label": "do-now"},
+    )
+    (tmp_path / "mailFilters.xml").write_text(filters)
+    rules = sai("import", tmp_path / "mailFilters.xml", "--json").json["rules"]
+    assert [rule["bucket"] for rule in rules] == ["finance", "do_now", "do_now"]
+    sai("approve", 1)

@@ -37,3 +37,8 @@ class Found:
             self.cases.append((where, Case.model_validate(fields)))
         except ValidationError as error:
             self.leave_out(where, next(explain(error, Case))[1])
+
+
+def as_list(value: Any) -> list[Any]:
+    """A single value needs no brackets."""
+    return [it for it in (value if isinstance(value, list) else [value]) if it not in (None, "")]

@@ -5,7 +5,7 @@ from typing import Any
 
 from sai.cascade.rule import Rule
 from sai.errors import SaiError
-from sai.feedback.imports.found import Found
+from sai.feedback.imports.found import Found, as_list
 from sai.files.addresses import parent_domains
 from sai.files.yaml_file import parse_yaml
 
@@ -42,14 +42,14 @@ def read_original_rules(name: str, text: str) -> Found:
     for key, value in classifier.items():
         where = file.where("classifier", key)
         if listed := _LIST.fullmatch(key):
-            for index, entry in enumerate(_list(value)):
+            for index, entry in enumerate(as_list(value)):
                 where = file.where("classifier", key, index)
                 found.add_rule(where, listed[1], **{_CONDITIONS[listed[2]]: entry})
                 if key == "newsletter_subject_keywords":  # The original also read the body.
                     found.add_rule(where, listed[1], body=entry)
         elif (key in _CONDITIONS or key in _WHY_NOT) and isinstance(value, dict):
             for bucket, entries in value.items():
-                for index, entry in enumerate(_list(entries)):
+                for index, entry in enumerate(as_list(entries)):
                     where = file.where("classifier", key, bucket, index)
                     if key in _WHY_NOT:
                         found.leave_out(where, f"'{entry}' → {bucket}: {_WHY_NOT[key]}.")
@@ -69,7 +69,7 @@ def read_original_rules(name: str, text: str) -> Found:
 def _honour_skip_first(found: Found, where: str, setting: Any) -> None:
     """No rule can spare a thread's first mail, so a rule for these senders would be broader."""
     lists = setting.values() if isinstance(setting, dict) else [setting]
-    for sender in [str(it).lower().strip("@ ") for entries in lists for it in _list(entries)]:
+    for sender in [str(it).lower().strip("@ ") for entries in lists for it in as_list(entries)]:
         found.leave_out(where, f"no rule can spare the first mail of a thread from {sender}.")
         for place, rule in [it for it in found.rules if _overlaps(it[1], sender)]:
             found.rules.remove((place, rule))
@@ -86,7 +86,3 @@ def _overlaps(rule: Rule, sender: str) -> bool:
 
 def _mapping(value: Any) -> dict[str, Any]:
     return {key.lower(): inner for key, inner in value.items()} if isinstance(value, dict) else {}
-
-
-def _list(value: Any) -> list[Any]:
-    return [it for it in (value if isinstance(value, list) else [value]) if it is not None]

@@ -1,6 +1,5 @@
 """From a file to a proposal: fitting what was found to a skill's buckets, rules and datasets."""
 
-import io
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -49,20 +48,16 @@ class Imported:
 
 def read_file(path: Path) -> Found:
     """The format is told from the content."""
-    with path.open("rb") as file:
-        content = file.read(MAX_BYTES + 1)
-    if len(content) > MAX_BYTES:
+    if path.stat().st_size > MAX_BYTES:
         raise SaiError(f"{path} is over the limit of {MAX_BYTES:,} bytes. Split it.")
     try:
-        text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
+        text = path.read_text("utf-8-sig")
     except UnicodeDecodeError:
         raise SaiError(f"{path} is not UTF-8 text. Save it as UTF-8, or as CSV UTF-8.") from None
-    if "\0" in text:
-        raise SaiError(f"{path} holds NUL characters. Remove them, or save it as UTF-8.")
     start = text.lstrip()[:3]
     if start.startswith("<"):
         return read_filters(path.name, text)
-    if start.startswith(("{", "[")) or path.suffix.lower() == ".jsonl":
+    if start.startswith("{") or path.suffix.lower() in (".jsonl", ".json"):
         return read_rows(path.name, text)
     if start == "---" or path.suffix.lower() == ".md":
         return read_original_rules(path.name, text)
@@ -73,7 +68,7 @@ def stage_import(home: Home, path: Path, skill_name: str, use: Use | None = None
     release = active_release(home)
     skill, found = load_skill(release, skill_name), read_file(path)
     buckets = Buckets(skill, found)
-    rules, cases = _new_rules(skill, found, buckets), _cases(found, buckets)
+    rules, cases = _new_rules(skill, found, buckets), _cases(found, buckets, _sorts(skill))
     draft = _with_cases(
         home,
         skill,
@@ -107,16 +102,21 @@ def _new_rules(skill: Skill, found: Found, buckets: Buckets) -> list[Rule]:
     return new
 
 
-def _cases(found: Found, buckets: Buckets) -> list[Case]:
+def _sorts(skill: Skill) -> bool:
+    """A classifier needs no taxonomy: its buckets are those of its examples."""
+    return bool(skill.taxonomy.buckets) or skill.manifest.has_tier("classifier")
+
+
+def _cases(found: Found, buckets: Buckets, sorts: bool) -> list[Case]:
     cases: dict[str, tuple[str, Case]] = {}
     for where, case in found.cases:
         if not case.asserts_something:
             found.leave_out(where, "it says nothing of what is expected.")
             continue
-        if buckets.is_closed and isinstance(case.expected, dict | list):
+        if sorts and isinstance(case.expected, dict | list):
             found.leave_out(where, "it expects no bucket; name the skill it is for with --skill.")
             continue
-        if buckets.is_closed and isinstance(case.expected, int | float):
+        if sorts and isinstance(case.expected, int | float):
             case = case.model_copy(update={"expected": str(case.expected)})
         if (label := expected_label(case)) is not None:
             if (bucket := buckets.id_for(where, label)) is None:
@@ -131,13 +131,15 @@ def _cases(found: Found, buckets: Buckets) -> list[Case]:
 def _use_by_name(path: Path) -> Use:
     if re.search(r"(?i)true.?north", path.name):
         return Use.TRUE_NORTH
-    gates = re.search(r"(?i)(?<![a-z])(edge|canar|workflow)", path.name)
+    gates = re.search(
+        r"(?i)edge.?case|canaries|workflow.?regression|^(edge|workflow)s?\.", path.name
+    )
     return Use.EDGE_CASES if gates else Use.TRUTH
 
 
 def _with_cases(home: Home, skill: Skill, draft: Draft, cases: list[Case], use: Use) -> Draft:
     """What does not fit its use is kept in true north, which takes anything."""
-    if use is Use.TRUTH and skill.taxonomy.buckets:
+    if use is Use.TRUTH and _sorts(skill):
         return replace(
             draft,
             truth=[case for case in cases if expected_label(case)],
