@@ -19,15 +19,18 @@ _TOKEN = re.compile(
 )
 _ASSIGNED = re.compile(
     r"""(?i)(?:key|secret|token|passw(?:or)?d)["']?[ \t]{0,9}[:=][ \t]{0,9}["']?"""
-    r"""([\w+/=!@#%^&*-]{12,})(?![\w.(\[:])|bearer ([\w.+/=-]{20,})"""
+    r"""([\w+/=!@#%^&*-]{12,})(?![\w(\[:]|\.\w)|bearer ([\w.+/=-]{20,})"""
+)
+_PASSWORD_SETTING = re.compile(
+    r"""(?m)^(?:export )?\w*PASSWORD=["']?([\w!@#%^&*+-]{8,})["']?(?!\S)"""
 )
 _URL_PASSWORD = re.compile(r"://[^\s/:@]{1,99}:([^\s/@${}<>]{1,200})@([\w.-]+)")
 _HOME = re.compile(
-    r"(?:(?<![\w.])/(?:Users|home)/|\b[A-Za-z]:[\\/]{1,2}Users[\\/]{1,2})(\w[\w.-]*)"
+    r"(?:(?:(?<![\w.])|(?<=/mnt/[a-z]))/(?:Users|home)/|\b[A-Za-z]:[\\/]{1,2}Users[\\/]{1,2})(\w[\w.-]*)"
 )
 _NOBODY = {"you", "me", "user", "username", "name", "owner", "example", "runner", "shared"}
-_SLACK_ID = re.compile(r"(?<![\w+-])[UWCGDT](?=[A-Z]*\d)(?=\d*[A-Z]|0)[A-Z\d]{8,10}(?![\w+=-])")
-_PLACEHOLDER = re.compile(r"(?i)x{6}|0{6}|\*{3}|your[_-]|placeholder|changeme")
+_SLACK_ID = re.compile(r"(?<![\w+-])[UWCGDT][A-Z\d]{8,10}(?![\w+=-])")
+_PLACEHOLDER = re.compile(r"(?i)x{6}|0{6}|\*{3}|your[_-]|placeholder|change.?me|replace.?me")
 _WORD = re.compile(r"[^\W_]+")
 
 
@@ -43,8 +46,10 @@ class Terms:
     def __init__(self, terms: Iterable[str]) -> None:
         self._by_first_word: dict[str, list[str]] = {}
         for term in terms:
-            if first := _WORD.search(term):
-                self._by_first_word.setdefault(first[0].casefold(), []).append(term)
+            if words := _WORD.findall(term):
+                self._by_first_word.setdefault(words[0].casefold(), []).append(term)
+            if " " in term and words[1:]:  # `Blue Heron` as `BlueHeron`
+                self._by_first_word.setdefault("".join(words).casefold(), []).append("".join(words))
 
     def find(self, text: str) -> Iterator[re.Match[str]]:
         for word in _WORD.finditer(text) if self._by_first_word else ():
@@ -84,12 +89,15 @@ def find_private(text: str, terms: Terms) -> list[Match]:
 
 def _secrets(text: str) -> Iterator[tuple[int, int]]:
     for match in _TOKEN.finditer(text):
-        if not _PLACEHOLDER.search(match[0]):
+        if _looks_random(match[0]) or not _PLACEHOLDER.search(match[0]):
             yield match.span()
     for match in _ASSIGNED.finditer(text):
         group = 1 if match[1] else 2
         if _looks_random(match[group]) and not _PLACEHOLDER.search(match[group]):
             yield match.span(group)
+    for match in _PASSWORD_SETTING.finditer(text):
+        if not _PLACEHOLDER.search(match[1]):
+            yield match.span(1)
     for match in _URL_PASSWORD.finditer(text):
         if _looks_random(match[1]) or not (is_example(match[2]) or match[2] == "127.0.0.1"):
             yield match.span(1)
@@ -101,4 +109,7 @@ def _looks_random(value: str) -> bool:
 
 
 def _is_slack_id(text: str) -> bool:
-    return sum(map(str.isdigit, text)) >= 2 and not re.search("EXAMPLE|0000|XXXX", text)
+    """Nearly all have a 0 after their letter. Words and order numbers look much like the rest."""
+    is_number = text[1:].isdigit() and text[0] not in "UC"
+    is_usual = text[1] == "0" or (sum(map(str.isdigit, text)) >= 2 and not is_number)
+    return is_usual and not re.search("EXAMPLE|0000|XXXX", text)

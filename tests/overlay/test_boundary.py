@@ -38,6 +38,13 @@ def places(ran):
         ("/Users/" + "someone/code", "home_path"),
         ("C:\\\\Users\\\\" + "someone", "home_path"),
         ("<@U0" + "24BE7LH>", "slack_id"),
+        ("C0" + "ABCDEFGH", "slack_id"),
+        ("U12" + "345678", "slack_id"),
+        ("/mnt/c/Users/" + "someone", "home_path"),
+        ("xoxb" + "-0000000000-a1B2c3D4e5F6", "secret"),
+        ("The token: " + "a8f3k29dk3l20dk2.", "secret"),
+        ("export SAI_IMAP_PASSWORD=" + "qwhzkvbnlprtxmcd", "secret"),
+        ("class BlueHeron:", "private"),
         ("the blue\n  Heron_project", "private"),
     ],
 )
@@ -54,6 +61,7 @@ def test_found(text, kind):
         "/home/you/mail https://example.com/home/page",
         "CREDENTIALS U00000001 DOVECOT2024X sk-learn-is-a-library-for-learning",
         "blue herons",
+        "A_PASSWORD=op://vault/mail/password\nB_PASSWORD=your-password\nC_PASSWORD=$FROM_ELSEWHERE",
     ],
 )
 def test_not_found(text):
