@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
+from pydantic import ValidationError
+
 from sai.cascade.cascade import TIERS, Cascade
 from sai.cascade.rule import RulesFile
 from sai.cascade.rules import RULES_FILE
@@ -22,8 +24,9 @@ from sai.policy.gate import RecordingGate
 from sai.policy.rules import Bounds, read_policy
 from sai.schedule.install import cron_of
 from sai.skills.code import compiled, python_files
-from sai.skills.loader import TAXONOMY_FILE, Skill, collecting, load_folder
-from sai.skills.manifest import Manifest
+from sai.skills.loader import TAXONOMY_FILE, Skill, collecting, dataset_rows, load_folder
+from sai.skills.manifest import Dataset, Manifest
+from sai.skills.validation import manifest_errors
 
 RUN_CODE = ("code", "step", "agent")
 """The tiers that import `runner.py` when they are built."""
@@ -51,15 +54,16 @@ def draft_problems(home: Home, release: Release, folder: str, id: str, run_code:
     for path, content in python_files(files, folder).items():
         with collecting(problems):
             compiled(path, content)
-    for index, path in _declared_datasets(file, folder):
-        if path in files:
-            with collecting(problems):
-                _check_cases(path, files[path], taxonomy)
-        elif not any(f"{path} is missing" in problem for problem in problems):
-            where = file.where("eval", "datasets", index, "path")
-            problems.append(f"{where}: the dataset {path} is missing. Add the file.")
-    with suppress(Invalid):
-        skill = Skill(release, folder, file, file.validate(Manifest), taxonomy, [])
+    for dataset, where in _declared_datasets(file):
+        path = posixpath.normpath(f"{folder}/{dataset.path}")
+        with collecting(problems):
+            dataset_rows(release, folder, dataset, where)
+        with collecting(problems):
+            _check_buckets(path, files.get(path, b""), taxonomy)
+    with suppress(ValidationError, Invalid):
+        manifest = Manifest.model_validate(file.data, extra="ignore")
+        problems += [it for it in manifest_errors(manifest, file) if it not in problems]
+        skill = Skill(release, folder, file, manifest, taxonomy, [])
         with collecting(problems):
             cron_of(skill)
         if f"{folder}/{RULES_FILE}" in files and not skill.manifest.has_tier("rules"):
@@ -80,24 +84,25 @@ def _lookup(data: Any, *keys: str) -> Any:
     return data
 
 
-def _declared_datasets(file: YamlFile, folder: str) -> Iterator[tuple[int, str]]:
-    datasets = _lookup(file.data, "eval", "datasets")
-    for index, dataset in enumerate(datasets if isinstance(datasets, list) else ()):
-        if isinstance(path := _lookup(dataset, "path"), str):
-            yield index, posixpath.normpath(f"{folder}/{path}")
+def _declared_datasets(file: YamlFile) -> Iterator[tuple[Dataset, str]]:
+    """Each entry that can be read, with its place."""
+    entries = _lookup(file.data, "eval", "datasets")
+    for index, entry in enumerate(entries if isinstance(entries, list) else ()):
+        with suppress(ValidationError):
+            dataset = Dataset.model_validate(entry, extra="ignore")
+            yield dataset, file.where("eval", "datasets", index, "path")
 
 
-def _check_cases(path: str, content: bytes, taxonomy: Taxonomy) -> None:
+def _check_buckets(path: str, content: bytes, taxonomy: Taxonomy) -> None:
     """An unknown bucket is named once, where it first stands."""
     unknown: dict[str, str] = {}
-    problems: list[str] = []
-    with collecting(problems):
+    with suppress(Invalid):  # `dataset_rows` has named the bad rows
         for line, case in read_cases(path, io.BytesIO(content)):
             label = None if case.given else expected_label(case)
             if label is not None and label not in unknown and len(unknown) < MAX_UNKNOWN_BUCKETS:
                 try:
                     taxonomy.resolve(label)
                 except SaiError as error:
-                    unknown[label] = f"{path}:{line}: {error}"
-    if problems or unknown:
-        raise Invalid([*problems, *unknown.values()])
+                    unknown[label] = f"{path}:{line}: {error} Or add it to {TAXONOMY_FILE}."
+    if unknown:
+        raise Invalid(unknown.values())

@@ -134,9 +134,10 @@ def _wrote_it(judge: Model, decision: Decision) -> bool:
         return str(name).rpartition("/")[2].lower().removesuffix(":latest")
 
     return any(
-        bare(step.details.get("model")) == bare(judge.name)
+        bare(name) == bare(judge.name)
         for step in decision.steps
         if step.status == "answered" and step.kind != "second_opinion"
+        for name in step.details.get("models", [step.details.get("model")])
     )
 
 

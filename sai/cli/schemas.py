@@ -7,6 +7,8 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
 
+from sai.files.schema import Loose
+
 FILES = {
     "skill": "sai.skills.manifest:Manifest",
     "taxonomy": "sai.cascade.taxonomy:TaxonomyFile",
@@ -63,6 +65,8 @@ class _AsTyped(GenerateJsonSchema):
 
     def model_schema(self, schema: Any) -> dict[str, Any]:
         found = super().model_schema(schema)
+        if issubclass(schema["cls"], Loose):
+            del found["additionalProperties"]
         for key, other in OTHER_SPELLINGS.items():
             if key in found["properties"]:
                 found["properties"][other] = found["properties"][key]

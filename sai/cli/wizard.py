@@ -1,5 +1,6 @@
 """`sai init` on a terminal: from nothing to the first tagged mail, a step at a time."""
 
+import os
 from collections.abc import Callable
 
 import typer
@@ -63,6 +64,7 @@ def _first_release(home: Home, source: Source | None) -> None:
 
 
 def _attempt(home: Home, step: Step) -> bool:
+    before = set(os.environ)
     while True:
         try:
             step(home)
@@ -71,6 +73,8 @@ def _attempt(home: Home, step: Step) -> bool:
             raise
         except SaiError as error:
             warn(error)
+            for name in os.environ.keys() - before:  # a mistyped token is asked for again
+                del os.environ[name]
             if not typer.confirm("Try this step again?", default=True):
                 return False
 

@@ -105,7 +105,7 @@ def connect_models(home: Home) -> None:
 
 def offer_slack(home: Home) -> None:
     if typer.confirm("Connect Slack, to correct SAI and approve changes there?", default=False):
-        _connect("slack")
+        _connect("slack", "--channel", typer.prompt("In which channel", "sai-eval"))
 
 
 def offer_schedule(home: Home) -> None:

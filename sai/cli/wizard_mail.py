@@ -67,6 +67,8 @@ def try_five(home: Home) -> None:
         warn(warning.strip())
     if len(change.pins) < len(answers):
         say("Mail that SAI may not learn from is not kept as a case; the synthetic cases stay.")
+    elif len(answers) < TRIED:
+        say(f"The synthetic cases stay until {TRIED} come from your own mail.")
     if change.pins:
         say(
             f"\n{counted(len(change.pins), 'edge case')}: no later change may get these wrong anew."

@@ -61,6 +61,7 @@ class Context:
         self._spec, self._context, self._decision = spec, context, decision
         self._requested: list[Effect] = []
         self._cost_usd = 0.0
+        self._models: list[str] = []
 
     @property
     def config(self) -> Mapping[str, Any]:
@@ -112,6 +113,8 @@ class Context:
         )
         result = self._context.models.ask(call)
         self._cost_usd += result.cost_usd
+        if model := self._context.models.find(role):
+            self._models.append(model.name)
         return result.text if schema is None else result.data
 
     def activity(self, day: date) -> Activity:

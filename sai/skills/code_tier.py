@@ -88,5 +88,6 @@ class CodeTier:
             given.label,
             float(given.confidence),
             output=api.plain_json(given.output),
+            details={"models": reach._models} if reach._models else {},
             effects=(*(before.effects if before else ()), *reach._requested),
         )

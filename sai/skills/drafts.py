@@ -66,6 +66,8 @@ def draft_names(home: Home) -> list[str]:
 def read_draft(home: Home, name: str) -> Draft:
     if name not in (names := draft_names(home)):
         advice = did_you_mean(name, names) if names else f"`sai skill new {name}` writes one."
+        if (home.overlay / "skills" / name / "skill.yaml").is_file():
+            advice = f"`sai apply --check` checks skills/{name}/, and `sai apply` activates it."
         raise SaiError(f"There is no draft '{name}' in {home.overlay / DRAFTS}. {advice}")
     refuse_unfit_name(name)
     return Draft(name, read_layer(home.overlay / DRAFTS / name))

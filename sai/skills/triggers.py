@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from pydantic import ConfigDict, field_validator
+from pydantic import field_validator
 
 from sai.errors import Invalid
-from sai.files.schema import Strict, did_you_mean
+from sai.files.schema import Loose
 from sai.files.yaml_file import YamlFile
 from sai.home import Home
 from sai.items import Item, sha256
@@ -26,9 +26,7 @@ PREFIX = "trigger:"
 PASSED_OVER_SECONDS = 30 * DAY
 
 
-class TriggerConfig(Strict):
-    model_config = ConfigDict(extra="ignore")  # the original's manifests keep notes here
-
+class TriggerConfig(Loose):
     query: str = ""
     """Which mail; by default all that is new."""
     cron: str = ""
@@ -49,11 +47,6 @@ def trigger_errors(manifest: Manifest, file: YamlFile) -> Iterator[str]:
     kind, where = manifest.trigger.kind, file.where("trigger", "kind")
     if kind == "claude_tool":
         yield f"{where}: SAI does not run triggers of kind '{kind}'. Use manual or http_webhook."
-    known = TriggerConfig.model_fields
-    for key in manifest.trigger.config:
-        # Other keys are free, but a mistyped `query` would take all mail.
-        if key.lower() not in known and (hint := did_you_mean(key, known)).endswith("?"):
-            yield f"{file.where('trigger', 'config', key)}: unknown key '{key}'. {hint}"
     try:
         if not trigger_config(manifest, file).channel and kind == "slack_message":
             yield f"{where}: name the channel to listen on in trigger.config.channel."

@@ -1,10 +1,22 @@
 import pytest
 import yaml
 
+from sai.overlay.layers import public_layer
 from tests.fakes.google_extras import extend
 from tests.live.conftest import account, clock, dovecot, emulator  # noqa: F401
 from tests.live.conftest import google as plain_google  # noqa: F401
 from tests.samples import jsonl
+
+
+@pytest.fixture(autouse=True)
+def few_skills(request, monkeypatch):
+    """Only the shipped skills that a module names in `SKILLS`; the others' evals take long."""
+    wanted = tuple(f"skills/{name}/" for name in getattr(request.module, "SKILLS", ()))
+    files = public_layer().items()
+    kept = {path: it for path, it in files if path.startswith(wanted) or path[:7] != "skills/"}
+    monkeypatch.setattr("sai.apply.plan.public_layer", lambda: kept)
+    if "skills/email-tagger/" not in wanted:
+        monkeypatch.setattr("sai.apply.first_overlay.STARTERS", ())
 
 
 @pytest.fixture

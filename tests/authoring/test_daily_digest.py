@@ -14,6 +14,7 @@ from tests.live.accounts import mail
 from tests.live.installation import BANK, SHOP, STRANGER, overlay_files
 
 GMAIL = pytest.mark.parametrize("account", ["rest", "mcp"], indirect=True)
+SKILLS = ["email-tagger", "daily-digest"]
 
 
 def at(hour, day=2):
@@ -21,12 +22,12 @@ def at(hour, day=2):
 
 
 @pytest.fixture
-def morning(sai, write, account, clock, google, home):
+def morning(sai, write, account, clock, google):
     clock.move_to(datetime(2027, 3, 2, 7, 30).timestamp())
     for path, content in overlay_files(account.source).items():
         write(path, content)
+    write("config/skills.yaml", "enabled: [daily-digest]")
     sai("init", "--yes")
-    sai("skill", "enable", "daily-digest", "--yes")
 
 
 @pytest.fixture

@@ -14,12 +14,12 @@ cascade:
   - tier_id: rules
     kind: rules
     config:
-      keyword_map: {glad: [great, happy], sad: [awful]}
+      keyword_map: {glad: [great, happy], sad: [awful, not happy]}
     confidence_threshold: 0.85
     cost_cap_per_call_usd: 0.0
   - tier_id: cloud
     kind: cloud_llm
-    config: {provider: openai, model: gpt-6-luna, prompt: Say glad or sad.}
+    config: {provider: openai, model: gpt-6-luna, prompt: Say glad or sad., temperature: 0}
 tools: []
 eval:
   datasets:
@@ -55,11 +55,13 @@ def test_a_fresh_draft_is_promoted_without_a_model(sai, run_on, flags):
     assert row["label"] == (None if "--extract" in flags else "billing")
 
 
-@pytest.mark.parametrize("name", ["canaries", "edge_cases", "workflow_regression"])
-def test_a_missing_dataset_is_named(sai, fresh, name):
-    (fresh / f"{name}.jsonl").unlink()
-    assert f"incoming/router/{name}.jsonl is missing" in sai("skill", "check", "router", code=1).err
-    assert f"{name}.jsonl is missing" in sai("skill", "promote", "router", "--yes", code=1).err
+def test_a_missing_dataset_is_named(sai, fresh):
+    for file in sorted(fresh.glob("*.jsonl")):
+        moved = file.rename(file.with_suffix(".bak"))
+        for command in ("check router", "promote router --yes"):
+            refusal = sai("skill", *command.split(), code=1).err
+            assert f"incoming/router/{file.name} is missing" in refusal
+        moved.rename(file)
 
 
 def test_a_draft_never_enters_a_release_by_apply(sai, fresh, home):
@@ -74,12 +76,16 @@ def test_check_reports_every_problem_at_once(sai, fresh):
     edit(fresh / "canaries.jsonl", '"billing"', '"biling"')
     edit(fresh / "edge_cases.jsonl", '"capitals",', '"capitals"')
     (fresh / "workflow_regression.jsonl").unlink()
+    edit(fresh / "skill.yaml", "kind: human", "kind: llm")
+    edit(fresh / "skill.yaml", "side_effect: none", "side_effect: send")
+    edit(fresh / "skill.yaml", "canaries.jsonl", "canaries.jsonl\n      min_count: 9")
     (fresh / "runner.py").write_text("\ndef broken(:\n")
     (fresh / "policy.yaml").write_text("rules:\n  - {action: chat.post, mode: alow}\n")
     problems = sai("skill", "check", "router", "--json", code=1).json["problems"]
     places = {it.removeprefix("skills/incoming/router/").partition(": ")[0] for it in problems}
     assert places == {
-        *("skill.yaml:20", "skill.yaml:33", "canaries.jsonl:1", "edge_cases.jsonl:1"),
+        *("skill.yaml:20", "skill.yaml:24", "skill.yaml:34", "skill.yaml:37"),
+        *("canaries.jsonl", "canaries.jsonl:1", "edge_cases.jsonl:1"),
         *("runner.py:2", "policy.yaml:2"),
     }
     assert "Did you mean billing?" in "".join(problems)
@@ -115,6 +121,34 @@ def test_an_original_manifest_runs_unchanged(sai, write, run_on, model_server, e
     assert model_server.requests[-1].system.startswith("Say glad or sad.")
 
 
+@pytest.fixture
+def by_hand(sai, write):
+    """An original manifest, straight in `skills/`: no policy and no taxonomy."""
+    rows = ({"case_id": n, "input": "great", "expected": "glad"} for n in range(5))
+    write("skills/mood/rows.jsonl", jsonl(*rows))
+    return write("skills/mood/skill.yaml", ORIGINAL.replace("none", "label"))
+
+
+def test_an_original_manifest_needs_no_promotion(sai, by_hand, run_on):
+    assert "mood-classifier has no config/policies/" in sai("init", "--yes").out
+    rows = run_on("mood", "happy", "not happy", {"subject": "Awful"}, "great, awful").rows
+    assert [it["label"] for it in rows] == ["glad", "sad", "sad", None]
+    assert "sai apply --check" in sai("skill", "check", "mood", code=1).err
+    edit(by_hand, "keyword_map", "keywords_map")
+    assert "Did you mean keyword_map?" in sai("apply", "--yes", code=1).err
+
+
+@pytest.mark.parametrize("effect", ["none", "label"])
+def test_examples_become_truth_without_a_taxonomy(sai, by_hand, home, tmp_path, effect):
+    edit(by_hand, "tools:", "  - {tier_id: learned, kind: classifier}\ntools:")
+    edit(by_hand, "side_effect: label", f"side_effect: {effect}")
+    sai("init", "--yes")
+    (tmp_path / "a.csv").write_text("text,label\nhm,unsure\nfine,glad\n")
+    sai("import", tmp_path / "a.csv", "--skill", "mood")
+    sai("approve", 1)
+    assert [label for (label,) in home.db.all("SELECT label FROM verdicts")] == ["unsure", "glad"]
+
+
 @pytest.mark.parametrize(
     ("old", "new"), [("kind: human", "kind: rules+llm"), ("kind: manual", "kind: claude_tool")]
 )
@@ -140,9 +174,9 @@ def test_a_wish_never_replaces_the_owners_policy(sai, fresh, write):
     assert own.read_text() == "rules: []\n"
 
 
-@pytest.mark.parametrize("name", ["sai", "Email-Tagger", "../up", "x", "incoming", "router"])
-def test_names_that_cannot_be_used(sai, fresh, name):
-    sai("skill", "new", name, code=1)
+def test_names_that_cannot_be_used(sai, fresh):
+    for name in ("sai", "Email-Tagger", "../up", "x", "incoming", "router"):
+        sai("skill", "new", name, code=1)
     assert [it.name for it in fresh.parent.iterdir()] == ["router"]
 
 

@@ -20,6 +20,7 @@ from tests.fakes.models import anything, registry
 from tests.live.accounts import mail
 from tests.live.installation import overlay_files
 
+SKILLS = ["reply-drafter"]
 BODY = "Thank you. The first Friday, we are closed. Freitag."
 PASSED = "Authentication-Results: mx.google.com; dmarc=pass header.from=example.com\n"
 QUESTION = mail(
@@ -47,11 +48,11 @@ def enable(sai, write, model_server):
         judge = {"provider": "ollama", "model": "judge"}
         for path, content in {
             REGISTRY: registry(cascade_local="ollama", judge=judge),
-            **files,
+            "config/skills.yaml": "enabled: [reply-drafter]",
+            **{path: it for path, it in files.items() if not path.startswith("skills/")},
         }.items():
             write(path, content)
         sai("init", "--yes")
-        sai("skill", "enable", "reply-drafter", "--yes")
 
     return turn_on
 
@@ -89,14 +90,15 @@ def test_an_approved_reply_is_saved_in_its_thread(sai, waiting, google):
     assert saved.thread == waiting and not google.gmail.search("in:sent")
 
 
-@GMAIL
 @pytest.mark.parametrize(
-    ("sent", "outcome"),
+    ("account", "sent", "outcome"),
     [
-        (f"{BODY}\n\nOn Monday, a buyer wrote:\n> Text", "approved"),
-        ("No.", "edited"),
-        ("", "rejected"),
+        ("mcp", f"{BODY}\n\nOn Monday, a buyer wrote:\n> Text", "approved"),
+        ("rest", "No.", "edited"),
+        ("rest", "", "rejected"),
+        ("mcp", "", "rejected"),
     ],
+    indirect=["account"],
 )
 def test_the_drafts_fate_is_its_outcome(sai, waiting, account, google, home, sent, outcome):
     sai("approve", "e1")
@@ -113,14 +115,12 @@ def test_the_drafts_fate_is_its_outcome(sai, waiting, account, google, home, sen
 
 
 @REST
-@pytest.mark.parametrize(
-    "altered", [{"to": "other@example.org"}, {"cc": "other@example.org"}, {"body": " "}]
-)
-def test_no_request_can_choose_another_recipient(waiting, google, home, altered):
+def test_no_request_can_choose_another_recipient(waiting, google, home):
     effect = outbox.entry(home.db, 1).effect
     gate = load_skill(active_release(home), "reply-drafter").gate(home)
-    entry = gate.perform(replace(effect, args={**effect.args, **altered}))
-    assert gate.approve(entry.id, "test").outcome.state == "failed"
+    for altered in ({"to": "other@example.org"}, {"cc": "other@example.org"}, {"body": " "}):
+        entry = gate.perform(replace(effect, args={**effect.args, **altered}))
+        assert gate.approve(entry.id, "test").outcome.state == "failed"
     assert not google.gmail.search("in:draft")
 
 

@@ -62,3 +62,15 @@ def test_it_needs_a_different_model(judged, roles):
 def test_no_tier_may_answer_after_it(sai, draft):
     draft([WRITER, JUDGE, WRITER | {"tier_id": "late"}], CASE, outputs=OUTPUTS)
     assert "nobody would judge what late answers" in sai("skill", "check", "trial", code=1).err
+
+
+def test_nor_may_the_model_that_code_asked_judge(sai, draft, write, model_server, run_on):
+    write(REGISTRY, registry(cascade_local="ollama", judge="ollama"))
+    sai("apply", "--yes")
+    code = (
+        "from sai import *\ndef write(i, c): return Answer(output=c.ask('cascade_local', '', ''))"
+    )
+    draft([{"tier_id": "write", "kind": "code"}, JUDGE], CASE, {"runner.py": code})
+    sai("skill", "promote", "trial", "--yes")
+    assert run_on("trial", "news").json["state"] == "undecided"
+    assert "wrote this answer" in sai("explain", "i0").out

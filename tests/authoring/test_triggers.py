@@ -16,6 +16,7 @@ from tests.live.accounts import mail
 from tests.live.installation import overlay_files
 from tests.samples import RULES, rules, small_mailbox
 
+SKILLS = ["email-tagger"]
 CODE = [{"tier_id": "echo", "kind": "code"}]
 RUNNER = {
     "runner.py": "from sai import Answer\ndef echo(i, c): return Answer(output=i.text or '-')"
@@ -56,6 +57,7 @@ def triggered(sai, draft, home):
         ("pa", False),
         ("from:(a.example OR bank.example) -(x OR y)", True),
         ("missing x OR invoice", False),
+        ("{missing invoice} from:(a.example, bank.example) -{x y}", True),
         ("label:l1/job-hunt is:unread in:inbox -in:sent newer_than:2d", True),
         ("older_than:1d", False),
     ],
@@ -64,7 +66,7 @@ def test_queries(query, matches):
     assert MailPattern(query).matches(ARRIVAL) is matches
 
 
-@pytest.mark.parametrize("query", ["has:attachment", "(a", "a)", '"a', "a OR", "{a b}", "()"])
+@pytest.mark.parametrize("query", ["has:attachment", "(a", "a)", '"a', "a OR", "{a b", "()", '""'])
 def test_what_cannot_be_tested_is_refused(query):
     with pytest.raises(ValueError):
         MailPattern(query)

@@ -10,17 +10,25 @@ import sys
 from contextlib import contextmanager
 
 import pytest
+import typer
 
+from sai.channels.settings import read_channels
+from sai.cli import output, wizard_mail
 from sai.demo.mail import write_mbox
+from sai.evals.datasets import load_datasets
 from sai.mail.sources import read_sources
 from sai.overlay.history import active_release
+from sai.skills.loader import load_skill
 from tests.fakes.gmail_server import CLIENT
 from tests.fakes.models import label
 from tests.fakes.programs import FakePrograms
+from tests.fakes.slack import APP_TOKEN, BOT_TOKEN, OWNER
 from tests.live.accounts import mail
 from tests.live.installation import overlay_files
 from tests.samples import TAXONOMY, file_labels, message
+from tests.slack.conftest import slack  # noqa: F401
 
+SKILLS = ["email-tagger"]
 PATIENCE_SECONDS = 60
 
 
@@ -150,7 +158,9 @@ def test_gmail_is_connected_without_a_browser(home, google, tmp_path, model_serv
 
 
 @pytest.mark.parametrize("account", ["rest"], indirect=True)
-def test_own_files_stay_and_no_consent_keeps_no_case(home, write, account, model_server):
+def test_own_files_no_consent_and_slack(home, write, account, model_server, slack, monkeypatch):  # noqa: F811
+    for name in ("BOT", "APP"):
+        monkeypatch.delenv(f"SAI_SLACK_{name}_TOKEN")
     model_server.down = True
     files = overlay_files(account.source.model_copy(update={"learn": False}))
     files[TAXONOMY] = "buckets: [{bucket: finance}, {bucket: updates}, {bucket: personal}] # mine\n"
@@ -165,9 +175,36 @@ def test_own_files_stay_and_no_consent_keeps_no_case(home, write, account, model
             ("SAI is undecided", "updates"),
         )
         terminal.wait_for("the synthetic cases stay")
-        terminal.answer(("Tag your", "y"), ("Connect Slack", "n"), ("background jobs", "n"))
+        terminal.answer(("Tag your", "y"))
+        for bot_token, last in (("xoxb-typo", "again?"), (BOT_TOKEN, "Activate")):
+            terminal.answer(
+                ("Connect Slack", "y"),
+                ("which channel", ""),
+                ("BOT_TOKEN: ", bot_token),
+                ("APP_TOKEN: ", APP_TOKEN),
+                ("Your member id", OWNER),
+                (last, "y"),
+            )
+        terminal.answer(("background jobs", "n"))
         terminal.wait_for("SAI is set up")
     assert {path: (home.overlay / path).read_text() for path in files} == files
+    assert read_channels(active_release(home).files).slack.owner == OWNER
+    assert BOT_TOKEN.encode() not in terminal.screen
     assert account.labels(sent) == {"L1/Updates"}
     assert not active_release(home).pins and not home.db.all("SELECT * FROM blobs")
     assert not home.db.all("SELECT * FROM asks WHERE state = 'open'")
+
+
+def test_five_answers_replace_the_synthetic_cases(sai, home, tmp_path, monkeypatch):
+    def edge_cases():
+        skill = load_skill(active_release(home), "email-tagger")
+        return load_datasets(home, skill, ["edge_cases"])[0].cases
+
+    write_mbox(tmp_path / "box", [message(f"m{n}", f"desk@s{n}.example", "A") for n in range(5)])
+    sai("init", "--yes", "--mailbox", tmp_path / "box")
+    assert {case.mailbox for case in edge_cases()} == {""}
+    monkeypatch.setattr(output, "has_terminal", lambda: True)
+    monkeypatch.setattr(typer, "confirm", lambda *_, **__: True)
+    monkeypatch.setattr(typer, "prompt", lambda *_: "finance")
+    wizard_mail.try_five(home)
+    assert sorted(it.item.sender for it in edge_cases()) == [f"desk@s{n}.example" for n in range(5)]
