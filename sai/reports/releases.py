@@ -37,7 +37,7 @@ class ReleaseResults:
         return [*changed, *new]
 
 
-def release_results(home: Home, limit: int) -> list[ReleaseResults]:
+def recent_releases(home: Home, limit: int) -> list[ReleaseResults]:
     """The active release first, then those that `rollback` would return to."""
     db, found = home.db, []
     skills = [skill for (skill,) in db.all("SELECT DISTINCT skill FROM eval_runs ORDER BY 1")]

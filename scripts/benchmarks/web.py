@@ -57,7 +57,10 @@ def measure(data: Path | None) -> dict[str, float]:
             rounds = [[_seconds(*client, path) for client in clients] for _ in range(ROUNDS)]
             small, large = map(statistics.median, zip(*rounds, strict=True))
             figures |= {f"{name}_large_ms": 1000 * large, f"{name}_ratio": large / small}
-    return figures | {"worst_ratio": max(v for k, v in figures.items() if k.endswith("_ratio"))}
+    for kind, has_query in (("page", False), ("filter", True)):
+        names = [name for name, path in PAGES.items() if ("?" in path) == has_query]
+        figures[f"worst_{kind}_ratio"] = max(figures[f"{name}_ratio"] for name in names)
+    return figures
 
 
 def _seconds(connection: HTTPConnection, token: str, path: str) -> float:

@@ -15,7 +15,7 @@ from sai.channels.web import api
 from sai.channels.web.guard import Guard
 from sai.channels.web.pages import audit, chat, decisions, overview, releases, review, sign_in
 from sai.channels.web.rendering import refusal
-from sai.channels.web.site import Installation
+from sai.channels.web.site import FAULT, Installation
 from sai.errors import SaiError
 
 MOST_PROBLEMS_NAMED = 5
@@ -26,6 +26,7 @@ class Refusal(BaseModel):
     detail: str
 
 
+_HANDLED = (SaiError, HTTPException, RequestValidationError, Exception)
 _REFUSALS: dict[int | str, dict[str, Any]] = {
     status: {"model": Refusal, "description": description}
     for status, description in {
@@ -54,9 +55,7 @@ def create_app(site: Installation) -> FastAPI:
         responses=_REFUSALS,
         dependencies=[Depends(HTTPBearer(auto_error=False))],  # documents what `Guard` enforces
         generate_unique_id_function=lambda route: route.name,
-        exception_handlers=dict.fromkeys(
-            (SaiError, HTTPException, RequestValidationError), _refuse
-        ),
+        exception_handlers=dict.fromkeys(_HANDLED, _refuse),
     )
     app.state.site = site
     app.include_router(api.router)
@@ -78,6 +77,8 @@ async def _refuse(request: Request, error: Exception) -> Response:
         if request.method == "POST" and "json" not in request.headers.get("content-type", ""):
             problems.append("Send JSON, with Content-Type: application/json.")
         error = HTTPException(422, " ".join(problems))
-    if not isinstance(error, HTTPException):
+    if isinstance(error, SaiError):
         error = HTTPException(409, str(error))
+    if not isinstance(error, HTTPException):
+        error = HTTPException(500, FAULT)  # it is raised again afterwards, and so logged
     return refusal(request, error)

@@ -82,7 +82,7 @@ class Guard:
             request.state.is_owner = True
             asks_a_model = request.method == "POST" and path in _MODEL_PATHS
             self._count("model" if asks_a_model else "owner")
-        elif hook and await run_in_threadpool(self._is_webhook, request, hook[1]):
+        elif hook is not None and await run_in_threadpool(self._is_webhook, request, hook[1]):
             self._count("webhook", hook[1].lower())
         elif path == "/sign-in":
             self._count("stranger", path)

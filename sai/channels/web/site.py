@@ -14,6 +14,7 @@ from sai.skills.loader import Skill, load_skills
 
 WEB = "web"
 """The channel's name, and in the audit log: the owner said so on the web page."""
+FAULT = "SAI itself failed. The output of `sai serve` has the details."
 
 
 class Installation:

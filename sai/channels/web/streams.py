@@ -13,6 +13,7 @@ from fastapi import HTTPException, Request
 from fastapi.responses import StreamingResponse
 
 from sai.assistant.events import Event
+from sai.channels.web.site import FAULT
 from sai.errors import SaiError
 from sai.llm.hang_up import HangUp
 from sai.secrets import redact
@@ -67,7 +68,7 @@ async def _events(request: Request, source: Source) -> AsyncIterator[Event]:
             put(Event("error", redact(str(error))))
         except Exception:
             _log.exception("A chat turn failed.")
-            put(Event("error", "SAI itself failed. The output of `sai serve` has the details."))
+            put(Event("error", FAULT))
         finally:
             put(None)
 

@@ -88,7 +88,7 @@ def _errors(site: Installation, skill: Skill | None) -> list[tuple[LiveError, fl
         if skill:
             cascade = skill.cascade(skill.recording_gate(site.home), Budget(), _MEASURED)
             found = [bar.live_error() for bar in cascade.bars.values() if bar.is_measured]
-    ends = [max(2 * it.max_error, it.high if it.checked else 0) for it in found]
+    ends = [max(4 * it.max_error, it.wrong / max(it.checked, 1)) for it in found]
     return [(it, min(round_up(max(ends)), 1)) for it in found]
 
 

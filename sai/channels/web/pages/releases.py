@@ -12,7 +12,7 @@ from sai.channels.web.site import WEB, Done, Site
 from sai.errors import SaiError
 from sai.evals.suite import all_passed, evaluate_active
 from sai.overlay.history import current_activation, rollback
-from sai.reports.releases import ReleaseResults, confusion, release_results
+from sai.reports.releases import ReleaseResults, confusion, recent_releases
 from sai.reports.settled import active_skills
 
 RELEASES_SHOWN = 20
@@ -29,7 +29,7 @@ class Leaving(BaseModel):
 @router.get("/releases", response_class=HTMLResponse)
 def releases(request: Request, site: Site, show: int = 0, skill: str = "") -> Response:
     current_activation(site.home)
-    found = release_results(site.home, RELEASES_SHOWN)
+    found = recent_releases(site.home, RELEASES_SHOWN)
     shown = next((it for it in found if it.activation.id == show), found[0])
     sorting = [report for report in shown.reports if confusion(report)]
     wanted = (it for name in (skill, *active_skills(site.db)) for it in sorting if it.skill == name)

@@ -24,8 +24,7 @@ export async function post(url, body = {}, signal = null) {
     throw signal?.aborted ? error : new Error(UNREACHABLE);
   });
   if (response.ok) return response;
-  const refusal = await response.json().catch(() => ({}));
-  throw new Error(refusal.detail ?? "SAI itself failed. The output of `sai serve` has the details.");
+  throw new Error((await response.json()).detail);
 }
 
 /** `kind` is "done", "bad" or "notice". Only a notice outlives the next action. */
@@ -99,7 +98,7 @@ export async function refresh(address = location.href, show = null) {
   if (show && document.getElementById(show)) select(document.getElementById(show));
   else if (twin?.matches("input, select, textarea")) twin.focus();
   else if (!live.length) select(row, place >= 0);
-  if (!document.querySelector(".current")) select(rows()[0], false);
+  if (!live.length && !document.querySelector(".current")) select(rows()[0], false);
   await fetchNews();
 }
 

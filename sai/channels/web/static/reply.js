@@ -24,6 +24,9 @@ export function addCopyButtons(root) {
   }
 }
 
+/** Invisible and direction-changing characters as escapes, so that nothing is approved unseen. */
+const visible = (text) => text.replace(/\p{Cf}/gu, (it) => `\\u{${it.codePointAt(0).toString(16)}}`);
+
 export class Reply {
   tools = element("div", { className: "actions" });
   text = element("div", { className: "markdown" });
@@ -72,7 +75,7 @@ export class Reply {
     };
     actions.append(choice("Approve", true, "primary"), choice("Reject", false, ""));
     const heading = element("h3", {}, "Allow exactly this call of ", element("code", {}, name), "?");
-    this.box.append(element("div", { className: "card inside" }, heading, element("pre", {}, exact), actions));
+    this.box.append(element("div", { className: "card inside" }, heading, element("pre", {}, visible(exact)), actions));
   }
 
   notice({ message }) {
