@@ -41,7 +41,8 @@ def activate(
         if next(iter(activations(home)), None) != plan.after:
             raise Stale("Another release became active meanwhile. Nothing changed; try again.")
         edits.finish(home)
-        overlay_edits = edits.prepare(home, plan.base, plan.change.files) if plan.base else []
+        files, merges = plan.change.files, plan.change.merges
+        overlay_edits = edits.prepare(home, plan.base, files, merges) if plan.base else []
         write_release(home, release)
         with db.transaction():
             if alongside:

@@ -27,6 +27,8 @@ class Change:
     """Whole files by path. They are written into the overlay too."""
     pins: Mapping[str, str | None] = field(default_factory=dict)
     """Digests of stored blobs by name; None removes a pin."""
+    merges: Mapping[str, edits.Merge] = field(default_factory=dict)
+    """By path, for a file that merging line by line could spoil."""
 
 
 @dataclass(frozen=True)

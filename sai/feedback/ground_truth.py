@@ -18,9 +18,10 @@ from sai.policy.budgets import Budget
 from sai.skills.loader import Skill
 from sai.store.cases import stored_cases
 
-# A verdict on an item that no tier settled corrects nothing, so it is fair wherever it came from.
+# A verdict on an item that no tier settled corrects nothing, so it is fair if the owner saw it.
 _VERDICTS = """
-    SELECT ref, input, v.label, mailbox, v.at, d.tier IS NULL AND overruled IS NULL OR EXISTS (
+    SELECT ref, input, v.label, mailbox, v.at,
+    d.tier IS NULL AND overruled IS NULL AND v.source != 'group' OR EXISTS (
         SELECT 1 FROM verdicts WHERE item = v.item AND +skill = v.skill
         AND +source IN (SELECT value FROM json_each(?))
     )

@@ -4,13 +4,16 @@ An edit is queued in the transaction that activates its release, and written aft
 """
 
 import difflib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from sai.errors import SaiError
 from sai.home import Home
 from sai.overlay.release import Release
 from sai.store.disk import write_atomically
+
+Merge = Callable[[bytes, bytes, bytes], bytes | None]
+"""It is called like `carry_over`."""
 
 
 class Edit(NamedTuple):
@@ -19,21 +22,23 @@ class Edit(NamedTuple):
     after: bytes | None
 
 
-def prepare(home: Home, base: Release, files: Mapping[str, bytes]) -> list[Edit]:
+def prepare(
+    home: Home, base: Release, files: Mapping[str, bytes], merges: Mapping[str, Merge]
+) -> list[Edit]:
     """What makes the overlay hold these files, on top of any edits that are not yet applied."""
     prepared = []
     for path, content in files.items():
         present = _read(home, path)
-        if present is None and path not in base.private:
-            merged: bytes | None = content
+        if present is None:
+            merged = None if path in base.private else content
         else:
-            merged = present and carry_over(base.files.get(path, b""), content, present)
+            merged = merges.get(path, carry_over)(base.files.get(path, b""), content, present)
         if merged is None:
             raise SaiError(
                 f"{home.overlay / path} has edits of yours that are not applied yet, in the lines "
                 "that this change touches. Run `sai apply` or take them back, then try again."
             )
-        prepared.append(Edit(path, present, merged or content))
+        prepared.append(Edit(path, present, merged))
     return prepared
 
 

@@ -5,7 +5,8 @@ from typing import Literal, NamedTuple
 
 from sai.store.database import Database
 
-VerdictSource = Literal["ask", "spot_check", "correction", "relabel", "filed"]
+VerdictSource = Literal["ask", "group", "spot_check", "correction", "relabel", "filed"]
+"""`group`: an answer about a sender covered this item, but the owner was not shown it."""
 
 
 class Verdict(NamedTuple):
