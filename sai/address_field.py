@@ -70,7 +70,8 @@ def _words(tokens: list[str]) -> list[list[str]]:
 def _is_address(tokens: list[str]) -> bool:
     plain = "".join("q" if _is_opaque(token) else token for token in tokens)
     local, _, domain = plain.partition("@")
-    return bool(local and domain) and "@" not in domain and not _is_opaque(tokens[-1])
+    is_one = "@" not in domain and {",", ";"}.isdisjoint(tokens)
+    return bool(local and domain) and is_one and not _is_opaque(tokens[-1])
 
 
 def _is_opaque(token: str) -> bool:

@@ -23,10 +23,10 @@ def edit_yaml(content: bytes, change: Callable[[Any], None]) -> bytes:
         typed = content.decode("utf-8-sig")
         text = _EMPTY_DOCUMENT.sub("", typed.replace("\r\n", "\n"))
         document, indent, dash_offset = load_yaml_guess_indent(text, yaml=editor)
-    except (UnicodeError, YAMLError):
+    except (ValueError, IndexError, YAMLError):
         raise SaiError(
-            "SAI cannot edit this YAML file for you. Save it as one UTF-8 document without tabs, "
-            "run `sai apply` and try again."
+            "SAI cannot edit this YAML file for you. Save it as UTF-8 without tabs, empty entries "
+            "or unquoted dates, run `sai apply` and try again."
         ) from None
     if dash_offset is None:
         editor.indent(mapping=indent or 2, sequence=(indent or 2) + 2, offset=indent or 2)

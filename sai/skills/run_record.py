@@ -1,14 +1,14 @@
 """The record of one run: its row in the database, and what it came to."""
 
+import sqlite3
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sai.cascade.tier import Decision
-from sai.errors import SaiError
 from sai.home import Home
 from sai.mail.retention import keep_consents
 from sai.mail.sources import read_sources
@@ -80,8 +80,9 @@ def recorded(home: Home, skill: Skill) -> Iterator[int]:
     finish = "UPDATE runs SET state = ?, error = ?, finished_at = ? WHERE id = ?"
     try:
         yield run_id
-    except SaiError as error:
-        db.execute(finish, ("failed", str(error), time.time(), run_id))
+    except Exception as error:
+        with suppress(sqlite3.Error):  # then the next run records it as interrupted
+            db.execute(finish, ("failed", str(error) or type(error).__name__, time.time(), run_id))
         raise
     db.execute(finish, ("done", None, time.time(), run_id))
 
