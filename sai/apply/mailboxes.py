@@ -85,6 +85,8 @@ def carry_out(home: Home, purge: Purge, by: str) -> None:
     def remove() -> None:
         (drop_learned if purge.keeps_mailbox else drop_everything)(db, purge.mailbox)
         purge_answers(db, purge.mailbox)
+        if not purge.keeps_mailbox:  # They may name it, and `status` would go on showing them.
+            db.execute("UPDATE runs SET error = NULL")
         for digest in purge.releases:
             old = "SELECT id FROM activations WHERE release = ?"
             db.execute(f"DELETE FROM overlay_edits WHERE activation IN ({old})", (digest,))

@@ -31,7 +31,7 @@ def _show(report: CostReport) -> None:
         say(f"{counted(report.items, 'item')} handled, at {each} per 1,000")
         if report.all_cloud_usd is not None and report.saving_usd is not None:
             say(
-                f"Sending all to {report.compared_with} would have cost about "
+                f"Sending all that was settled to {report.compared_with} would have cost about "
                 f"{dollars(report.all_cloud_usd)}; estimated saving {dollars(report.saving_usd)}"
             )
     for group in GROUPS if report.by_day else ():

@@ -110,10 +110,6 @@ class Outage(Unavailable):
         self.retry_in = retry_in
 
 
-class TimedOut(Outage):
-    """The server took the request and did not answer in time."""
-
-
 def image_type(image: bytes) -> str:
     for start, name in _IMAGE_TYPES.items():
         if image.startswith(start):

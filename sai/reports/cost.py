@@ -59,13 +59,14 @@ def cost_report(home: Home, days: int) -> CostReport:
         sql = f"SELECT {group}, {_SUMS} FROM spend WHERE day >= ? GROUP BY 1 ORDER BY {order}"
         return [dict(row) for row in db.all(sql, (since,))]
 
-    items = db.value(
-        "SELECT count(*) FROM decisions WHERE at >= ? AND +state NOT IN ('deferred', 'set_aside')",
+    items, settled = db.all(
+        "SELECT count(*), total(state = 'settled') FROM decisions "
+        "WHERE at >= ? AND +state NOT IN ('deferred', 'set_aside')",
         (began,),
-    )
+    )[0]
     on_items = usd("spend", _LIVE)
     model, each = cloud_cost_per_item(db, release, since)
-    all_cloud = None if each is None else each * items
+    all_cloud = None if each is None else each * settled  # what is left open saves nothing
     return CostReport(
         since,
         usd("spend"),

@@ -144,6 +144,9 @@ def test_doctor_reaches_the_mailbox_and_names_the_repair(account, run, sai, requ
     else:
         request.getfixturevalue("google").revoke_all()
     assert f"`sai connect {account.source.kind}`" in mailbox_check(1)["detail"]
+    run(code=1)
+    sai("disconnect", account.source.kind, "--yes")
+    sai("status")
 
 
 @both

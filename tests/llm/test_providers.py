@@ -2,7 +2,7 @@
 
 import pytest
 
-from sai.llm.protocol import BadAnswer, Message, Outage, Prompt, Reply, TimedOut, TooLong, Usage
+from sai.llm.protocol import BadAnswer, Message, Outage, Prompt, Reply, TooLong, Usage
 from sai.llm.registry import Model
 from sai.policy.models.line import open_provider
 from tests.fakes.models import DROP, HANG, KEY, FakeModels, Fault, Say
@@ -86,7 +86,7 @@ def test_embeddings(name, model_server):
         (Fault(400, "prompt is too long"), TooLong, "too long", False, False),
         (Fault(400, "cannot read 'Hello'"), BadAnswer, "rejected", False, False),
         (DROP, Outage, "broke off", False, True),
-        (HANG, TimedOut, "timed out", False, True),
+        (HANG, Outage, "timed out", False, True),
     ],
 )
 def test_failures_say_what_to_do_and_quote_nothing(

@@ -38,6 +38,13 @@ def test_cost_agrees_with_the_log_and_estimates_the_saving(sai, home, history):
         assert sai("cost", "--days", 10, "--json").json["total_usd"] == report["total_usd"]
 
 
+def test_an_item_that_nobody_settled_saves_nothing(sai, tag):
+    sai("init", "--yes")
+    tag(3)
+    report = sai("cost", "--json").json
+    assert (report["items"], report["saving_usd"]) == (3, 0)
+
+
 def test_metrics(sai, home, history):
     report = sai("metrics", "--json").json
     assert {it["tier"]: it["share"] for it in report["tiers"]} == {

@@ -9,7 +9,7 @@ from typing import Any
 
 from sai.errors import SaiError
 from sai.llm.hang_up import watch_request
-from sai.llm.protocol import BadAnswer, Outage, TimedOut, TooLong
+from sai.llm.protocol import BadAnswer, Outage, TooLong
 from sai.llm.registry import Model
 from sai.secrets import redact, secret
 
@@ -70,7 +70,7 @@ def _translate(model: Model, error: Exception) -> SaiError:
         )
         return Outage(f"Cannot reach {server}. {repair}, then run `sai doctor`.")
     if any("Timeout" in name for name in causes):
-        return TimedOut(
+        return Outage(
             f"{server} timed out after {model.timeout_seconds:g} seconds. Check it with "
             "`sai doctor`, or raise timeout_seconds in config/llm_registry.yaml.",
             billed=True,

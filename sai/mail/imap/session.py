@@ -112,7 +112,7 @@ class ImapSession:
         if not password:
             raise Unavailable(
                 f"There is no password for {address.user} at {address.host}. "
-                f"Set {variable}, or run `sai connect imap`."
+                f"Set {variable}, or run `sai connect imap` at a terminal."
             )
         client = IMAPClient(address.host, address.port, ssl=address.tls, timeout=TIMEOUT)
         client.normalise_times = False

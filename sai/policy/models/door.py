@@ -3,14 +3,22 @@
 import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import replace
 from typing import Any
 
 from sai.errors import Halt, SaiError
-from sai.llm.answers import Result, read_reply
+from sai.llm.answers import Result
 from sai.llm.hang_up import stop_if_cut
 from sai.llm.prices import read_prices
-from sai.llm.protocol import BadAnswer, Message, NotConnected, Outage, Prompt, Reply, Usage
+from sai.llm.protocol import (
+    BadAnswer,
+    Message,
+    NotConnected,
+    Outage,
+    Prompt,
+    Provider,
+    Reply,
+    Usage,
+)
 from sai.llm.registry import Model, read_registry
 from sai.policy.budgets import Budget, Claim, Ledger, OverBudget, give_back, read_caps, settle
 from sai.policy.effects import Effect
@@ -18,7 +26,7 @@ from sai.policy.gate import Gate
 from sai.policy.models.batches import Batches
 from sai.policy.models.cache import answer_key, recall, remember
 from sai.policy.models.health import Health
-from sai.policy.models.line import Call, Line
+from sai.policy.models.line import Call, Line, Meter
 
 CLOUD_CALLS_AT_ONCE = 8
 RETRIES = 2
@@ -101,48 +109,33 @@ class Models:
 
     def stream(self, call: Call) -> Generator[str | Result, None, None]:
         """Pieces of text, and last the checked result. Closing the generator stops the model."""
-        line = self._line(call.role)
-        key = answer_key(line.model, call.prompt)
-        effect = line.admit(call, key)
-        with self._watched(line, key):
-            provider = line.provider
-            with (
-                line.metered(call, effect) as meter,
-                closing(provider.stream(call.prompt)) as parts,
-            ):
-                for part in parts:
-                    if isinstance(part, Reply):
-                        meter.read(part.usage)
-                        result = replace(read_reply(call.prompt, part), cost_usd=meter.usd)
-                        break
-                    yield part
-                else:
-                    raise Outage(f"{line.model.name} broke off its answer. Try again.", billed=True)
+        with (
+            self._uncached(call) as (provider, meter),
+            closing(provider.stream(call.prompt)) as parts,
+        ):
+            for part in parts:
+                if isinstance(part, Reply):
+                    result = meter.result(call.prompt, part)
+                    break
+                yield part
+            else:
+                name = self._line(call.role).model.name
+                raise Outage(f"{name} broke off its answer. Try again.", billed=True)
         yield result
 
     def embed(self, role: str, texts: Sequence[str], invocation: str = "") -> list[list[float]]:
-        line = self._line(role)
         prompt = Prompt("", tuple(Message("user", text) for text in texts))
-        call = Call(role, prompt, invocation=invocation or role)
-        key = answer_key(line.model, call.prompt)
-        effect = line.admit(call, key)
-        with self._watched(line, key):
-            provider = line.provider
-            with line.metered(call, effect) as meter:
-                vectors, usage = provider.embed(texts)
-                meter.read(usage)
+        with self._uncached(Call(role, prompt, invocation=invocation or role)) as (provider, meter):
+            vectors, usage = provider.embed(texts)
+            meter.read(usage)
         return vectors
 
     @contextmanager
     def paid(self, effect: Effect, usd: float, invocation: str) -> Iterator[dict[str, Any]]:
         """`Gate.permit` for a service with a flat price, counted against the same caps."""
-        try:
-            hold = self.ledger.reserve(
-                Claim(effect.action, effect.target, "service", invocation, usd, usd)
-            )
-        except OverBudget as error:
-            self._report_cap(error)
-            raise
+        claim = Claim(effect.action, effect.target, "service", invocation, usd, usd)
+        with self._telling_caps():
+            hold = self.ledger.reserve(claim)
         row = None
         try:
             with self.gate.permit(effect) as row:
@@ -166,7 +159,7 @@ class Models:
             return cached
         if self.budget.batch and line.model.provider == "anthropic":
             raise batches.add(call, key, effect)
-        with self._watched(line, key, report_caps=False):
+        with self._watched(line, key):
             result = self._send(line, call, effect, RETRIES)
         if call.cache:
             remember(self.db, key, call.mailbox, result)
@@ -176,9 +169,7 @@ class Models:
         try:
             provider = line.provider
             with line.metered(call, effect) as meter:
-                reply = provider.answer(call.prompt)
-                meter.read(reply.usage)
-                return replace(read_reply(call.prompt, reply), cost_usd=meter.usd)
+                return meter.result(call.prompt, provider.answer(call.prompt))
         except Outage as error:
             if not retries or error.retry_in is None or error.retry_in > LONGEST_RETRY_WAIT_SECONDS:
                 raise
@@ -186,7 +177,17 @@ class Models:
         return self._send(line, call, effect, retries - 1)
 
     @contextmanager
-    def _watched(self, line: Line, key: str, report_caps: bool = True) -> Iterator[None]:
+    def _uncached(self, call: Call) -> Iterator[tuple[Provider, Meter]]:
+        line = self._line(call.role)
+        key = answer_key(line.model, call.prompt)
+        effect = line.admit(call, key)
+        with self._telling_caps(), self._watched(line, key):
+            provider = line.provider
+            with line.metered(call, effect) as meter:
+                yield provider, meter
+
+    @contextmanager
+    def _watched(self, line: Line, key: str) -> Iterator[None]:
         stop_if_cut()
         line.health.check(key)
         try:
@@ -198,11 +199,15 @@ class Models:
         except BadAnswer as error:
             line.health.answered(key, error)
             raise
-        except OverBudget as error:
-            if report_caps:
-                self._report_cap(error)
-            raise
         line.health.answered(key, None)
+
+    @contextmanager
+    def _telling_caps(self) -> Iterator[None]:
+        try:
+            yield
+        except OverBudget as error:
+            self._report_cap(error)
+            raise
 
     def _report_cap(self, outcome: object) -> None:
         if isinstance(outcome, OverBudget) and self.budget.is_live:

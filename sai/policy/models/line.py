@@ -5,13 +5,14 @@ import pkgutil
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from sai.errors import SaiError, Unavailable
+from sai.llm.answers import Result, read_reply
 from sai.llm.prices import PRICES, Price
-from sai.llm.protocol import BadAnswer, Outage, Prompt, Provider, Usage
+from sai.llm.protocol import BadAnswer, Outage, Prompt, Provider, Reply, Usage
 from sai.llm.registry import Model
 from sai.llm.tokens import most_tokens
 from sai.policy.budgets import Claim, Ledger, give_back, settle
@@ -67,6 +68,10 @@ class Meter:
         self.answered, self.usage = True, usage
         if usage:
             self.usd = self.price.cost(usage)
+
+    def result(self, prompt: Prompt, reply: Reply) -> Result:
+        self.read(reply.usage)
+        return replace(read_reply(prompt, reply), cost_usd=self.usd)
 
 
 def open_provider(model: Model) -> Provider:
