@@ -10,10 +10,10 @@ _RESERVED = re.compile(r"(?:^|[.@])(?:example(?:\.(?:com|org|net))?|test|invalid
 _ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}(?:@|%40)(?:[\w-]{1,63}\.){1,8}[^\W\d_]{2,24}\b")
 _NO_ADDRESS = re.compile(r"^git@|^[+-]+@|\.(?:png|jpe?g|gif|svg|webp|service|timer|json|js|css)$")
 _TOKEN = re.compile(
-    r"(?<![\w-])(?:sk-(?=[\w-]{0,99}[A-Z\d])[\w-]{20,}|[sr]k_live_\w{16,}"
-    r"|(?:xox[a-z]|xapp)-\d[\w-]{10,}|hooks\.slack\.com/services/[\w/]{20,}"
+    r"(?<![\w-])(?:sk-(?=[\w-]{0,99}(?:[A-Z\d]|[a-z]{20}))[\w-]{20,}|[sr]k_live_\w{16,}"
+    r"|(?:xox[a-z]|xapp)-(?:\d[\w-]{10,}|[\w-]{24,})|hooks\.slack\.com/services/[\w/]{20,}"
     r"|gh[pousr]_\w{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}|(?:AKIA|ASIA)[A-Z\d]{16}\b"
-    r"|AIza[\w-]{30,}|GOCSPX-[\w-]{20,}|ya29\.[\w.-]{20,}|1//0[\w-]{30,}|BSA[\w-]{25,30}\b"
+    r"|AIza[\w-]{30,}|GOCSPX-[\w-]{20,}|ya29\.[\w.-]{20,}|1//[\w-]{30,}|BSA[\w-]{25,30}\b"
     r"|hf_[A-Za-z\d]{30,}|ops_[\w-]{40,}|lsv2_\w{30,}|pypi-AgE[\w-]{30,}|npm_[A-Za-z\d]{36}"
     r"|eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,}|-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,9}-----)"
 )

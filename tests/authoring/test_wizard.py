@@ -99,6 +99,7 @@ def test_from_nothing_to_tagged_mail_with_a_stop(sai, home, tmp_path, model_serv
         )
         terminal.wait_for("Which of them?")
         terminal.process.send_signal(2)
+        terminal.answer(("", ""))  # Python misses a signal just before a read, until that returns
         terminal.wait_for("`sai init` goes on from here")
     with wizard() as terminal:
         terminal.answer(

@@ -44,6 +44,7 @@ def places(ran):
         ("xoxb" + "-0000000000-a1B2c3D4e5F6", "secret"),
         ("The token: " + "a8f3k29dk3l20dk2.", "secret"),
         ("export SAI_IMAP_PASSWORD=" + "qwhzkvbnlprtxmcd", "secret"),
+        ("sk-" + "ant-qwhzkvbnlprtxmcdqwhzkvbnl", "secret"),
         ("class BlueHeron:", "private"),
         ("the blue\n  Heron_project", "private"),
     ],
