@@ -1,0 +1,75 @@
+"""A scripted owner, who knows every message's true bucket and is never wrong."""
+
+import re
+
+from sai.feedback import asks
+from tests.fakes.slack import buttons_of, text_of
+
+NOTICED = 0.3
+"""The share of wrong labels that the owner sees, and moves in the mailbox."""
+
+
+class Owner:
+    def __init__(self, world):
+        self.world = world
+        self.said = set()
+        """Each verdict that the owner gave, as Gmail's id and the bucket."""
+        self.approved = set()
+        self._posts_read = 0
+        self._labels_seen = set()
+
+    def read_slack(self):
+        """Answers what SAI has brought up since the last look. Returns whether there was any."""
+        world, slack = self.world, self.world.slack
+        new, self._posts_read = slack.posts[self._posts_read :], len(slack.posts)
+        for post in new:
+            offered = buttons_of(post)
+            for question in re.findall(r"(?m)^q(\d+) skip$", "\n".join(offered)):
+                self._answer(post, int(question))
+            for decline in (it for it in offered if it.startswith("reject ")):
+                approve = decline.replace("reject", "approve")
+                if approve in offered:
+                    self.approved.add(approve.split()[1])
+                slack.press(post, approve if approve in offered else decline)
+            if "sai connect gmail" in text_of(post):
+                world.google.sign_in(world.home)
+        return bool(new)
+
+    def tidy_mailbox(self):
+        world, gmail = self.world, self.world.google.gmail
+        for id, letter in world.delivered.items():
+            if id not in self._labels_seen and (names := gmail.names(id)):
+                self._labels_seen.add(id)
+                right = world.labels[letter.bucket]
+                if names != {right} and world.random.random() < NOTICED:
+                    gmail.relabel(id, add=[right], remove=names - {right})
+                    self.said.add((id, letter.bucket))
+                    world.tally["relabels"] += 1
+
+    def confirm_page(self):
+        """`sai review --page`, without the terminal."""
+        home = self.world.home
+        answers = {it.id: self._word_on(it.id) for it in asks.random_page(home)}
+        if answers:
+            asks.answer(home, answers, "terminal")
+
+    def _answer(self, post, question):
+        if self.world.plan.answers_questions and (word := self._word_on(question)):
+            command, slack = f"q{question} {word}", self.world.slack
+            if command in buttons_of(post):
+                slack.press(post, command)
+            else:
+                slack.write(command, thread=post["ts"])
+
+    def _word_on(self, question):
+        rows = self.world.home.db.all(
+            "SELECT key FROM asks AS q JOIN asks AS a USING (skill, topic) "
+            "JOIN items ON items.id = a.item WHERE q.id = ? AND a.state = 'open' AND a.id <= q.id",
+            (question,),
+        )
+        truths = {(id, self.world.delivered[id].bucket) for (id,) in rows}
+        buckets = {bucket for _, bucket in truths}
+        if len(buckets) > 1:
+            return "split"
+        self.said |= truths
+        return next(iter(buckets), None)
