@@ -106,10 +106,11 @@ class Bar:
     def live_error(self) -> LiveError:
         checks = self.spot_checks()
         wrong = sum(not trial.right for trial in checks)
+        is_shown = self.evidence or keeps_budget(len(checks), wrong, self.max_error, len(checks))
         state: State = "unverified"
         if self.backed_off:
             state = "backed off"
-        elif self.threshold and (self.evidence or keeps_budget(len(checks), wrong, self.max_error)):
+        elif self.threshold and is_shown:
             state = "verified"
         low, high = interval(wrong, len(checks))
         return LiveError(self.spec.tier_id, state, self.max_error, len(checks), wrong, low, high)

@@ -1,6 +1,7 @@
 """From an error budget and past predictions to the confidence that a tier must reach."""
 
 import json
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -16,6 +17,8 @@ FORMAT = 1
 DEFAULT_MAX_ERROR = 0.05
 ASSURANCE = 0.8
 """How sure the binomial bound must be that a threshold keeps the budget."""
+FIRST_ASSURANCE = 0.9
+"""The same, until the shortest window is full: a short record is often a lucky one."""
 ALARM = 0.99
 """How sure it must be that a threshold overspends. It is high because the test is repeated."""
 WINDOWS = (250, 500, 1000, 2000)
@@ -80,15 +83,16 @@ def lowest_safe(
         threshold
         for window in windows
         for threshold, accepted, wrong in tallies(trials[-window:])
-        if keeps_budget(accepted, wrong, max_error)
+        if keeps_budget(accepted, wrong, max_error, len(trials))
     }
     candidates = sorted({max(threshold, floor) for threshold in shown})
     return next((each for each in candidates if not overspends(trials, each, max_error)), None)
 
 
-def keeps_budget(accepted: int, wrong: int, max_error: float) -> bool:
+def keeps_budget(accepted: int, wrong: int, max_error: float, trials: int) -> bool:
     """Whether the exact binomial (Clopper-Pearson) upper bound on the error is in the budget."""
-    return wrong <= _most_errors(max_error, 1 - ASSURANCE)[accepted]
+    assurance = ASSURANCE if trials >= WINDOWS[0] else FIRST_ASSURANCE
+    return wrong <= _most_errors(max_error, 1 - assurance)[accepted]
 
 
 def overspends(trials: Sequence[Trial], threshold: float, max_error: float) -> bool:
@@ -103,11 +107,16 @@ def overspends(trials: Sequence[Trial], threshold: float, max_error: float) -> b
 
 def verdicts_needed(trials: Sequence[Trial], max_error: float) -> int:
     """How many more confident and right predictions it takes, at the least, to get a threshold."""
-    allowed = _most_errors(max_error, 1 - ASSURANCE)
-    enough = {wrong: accepted for accepted, wrong in reversed(list(enumerate(allowed)))}
     states = [(1.0, 0, 0), *tallies(trials[-WINDOWS[-1] :])]
-    gaps = [enough[wrong] - accepted for _, accepted, wrong in states if wrong in enough]
-    return max(1, min(gaps, default=WINDOWS[-1]))
+    best = {wrong: accepted for _, accepted, wrong in states}
+
+    def is_enough(more: int) -> bool:
+        return any(
+            keeps_budget(min(accepted + more, WINDOWS[-1]), wrong, max_error, len(trials) + more)
+            for wrong, accepted in best.items()
+        )
+
+    return bisect_left(range(WINDOWS[-1]), True, lo=1, key=is_enough)
 
 
 def tallies(trials: Sequence[Trial]) -> Iterator[tuple[float, int, int]]:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from sai.cascade.calibration import Bar
 from sai.cascade.learner.features import fingerprint
@@ -41,7 +42,15 @@ def assess_llm(
         gained = sum(threshold <= trial.confidence < current for trial in trials)
         if gained < LEAST_GAIN * len(trials):
             return Finding(trouble)
-    return graduation(bar, evidence, threshold)
+    found = graduation(bar, evidence, threshold)
+    if current is None or threshold <= current:
+        return found
+    # Few verdicts vouch only for a high threshold. That is no reason to take work from a tier.
+    rights = [trial.right for trial in trials if trial.confidence >= current]
+    if rights.count(False) <= bar.max_error * len(rights):
+        return Finding(trouble)
+    title = f"raise {bar.spec.tier_id}'s threshold from {current:.2f} to {threshold:.2f}"
+    return replace(found, title=title)
 
 
 def _shadow_run(

@@ -17,7 +17,7 @@ def verdicts(home):
 def test_labels_count_only_once_confirmed(sai, filed, home):
     ran = sai("learn", TAGGER, "--json")
     assert ran.json["proposal"] is None and verdicts(home) == 0
-    assert "needs at least 52 more" in ran.err and "--filed-by-me" in ran.err
+    assert "needs at least 65 more" in ran.err and "--filed-by-me" in ran.err
 
 
 def test_the_owner_is_asked_on_a_terminal(sai, filed, home, monkeypatch):

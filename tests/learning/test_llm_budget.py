@@ -31,7 +31,7 @@ def local(sai, model_server, write, home):
         sai("init", "--yes")
         sai("connect", "ollama", "--yes")
         with home.db.transaction():
-            for example in examples(40 if truth else 0):
+            for example in examples(45 if truth else 0):
                 item = store_item(home.db, "imported", example.item.id, example.item)
                 record_verdict(home.db, TAGGER, item, truth, "filed")
 
@@ -88,6 +88,11 @@ def test_evidence_does_not_carry_over_to_another_prompt(sai, local, tag, write):
     write("prompts/classify.md", "Sort this message.")
     sai("apply", "--yes")
     assert tiers(tag(3, seed=1)) == {None}
+
+
+def test_few_verdicts_take_no_work_from_a_tier_that_keeps_its_budget(sai, local):
+    local(0.95, truth="finance")
+    assert sai("learn", TAGGER, "--json").json["proposal"] is None
 
 
 def test_an_outage_is_no_evidence(sai, local, model_server):

@@ -27,7 +27,8 @@ def trials(right, wrong=0, confidence=0.99):
 def test_the_bound_is_clopper_pearson(accepted, share, budget):
     wrong = min(int(accepted * share * budget * 1.2), accepted - 1)
     bound = beta.ppf(ASSURANCE, wrong + 1, accepted - wrong)
-    assert keeps_budget(accepted, wrong, budget) == (bound <= budget) or abs(bound - budget) < 1e-9
+    kept = keeps_budget(accepted, wrong, budget, trials=2000)
+    assert kept == (bound <= budget) or abs(bound - budget) < 1e-9
 
 
 @given(st.integers(1, 500), st.floats(0, 1))
@@ -49,6 +50,11 @@ def test_it_names_exactly_the_verdicts_that_are_missing(wrong):
     first = next(n for n in range(300) if lowest_safe(have + trials(n), 0.05))
     assert verdicts_needed(have, 0.05) <= first
     assert missing in (None, first)
+
+
+def test_a_short_record_must_be_cleaner():
+    assert lowest_safe(trials(44), 0.05) is None
+    assert lowest_safe(trials(0, 220, 0.1) + trials(32), 0.05) == 0.99
 
 
 def test_tied_confidences_stand_or_fall_together():
