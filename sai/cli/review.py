@@ -9,12 +9,13 @@ from sai.cli.output import TERMINAL, Json, emit, has_terminal, say, table, warn
 from sai.errors import Halt, SaiError
 from sai.feedback import asks, verdicts
 from sai.feedback.asks import Question
-from sai.feedback.naming import short
+from sai.feedback.naming import choose_skill, short
 from sai.feedback.replies import Reply
 from sai.feedback.suggestions import suggest
 from sai.home import Home
 from sai.items import NONE
-from sai.overlay.history import current_activation
+from sai.overlay.history import active_release, current_activation
+from sai.skills.loader import load_skill
 
 _WORDS = {"y": "yes", "n": NONE, "s": "skip", "o": "split"}
 _BUCKET_KEYS = [key for key in "123456789" + string.ascii_lowercase if key not in "ynsotuq"]
@@ -67,8 +68,8 @@ def _one_by_one(home: Home, limit: int) -> None:
             answered += 1
 
 
-def _ask(question: Question) -> str:
-    """A bucket, a word that `asks.answer` knows, `u` or `q`."""
+def _ask(question: Question, without: str = "") -> str:
+    """A bucket, a word that `asks.answer` knows, `u` or `q`. `without` holds keys to leave out."""
     buckets = dict(zip(_BUCKET_KEYS, question.buckets, strict=False))
     keys = {
         "y": "yes" if question.guess else "",
@@ -79,15 +80,16 @@ def _ask(question: Question) -> str:
         "u": "undo",
         "q": "quit",
     }
+    keys = {key: words for key, words in keys.items() if words and key not in without}
     say("\n".join(["", *question.lines()]))
     if buckets:
         say("  ".join(f"[{key}] {bucket}" for key, bucket in buckets.items()))
-    say("  ".join(f"[{key}] {words}" for key, words in keys.items() if words))
+    say("  ".join(f"[{key}] {words}" for key, words in keys.items()))
     while True:
         key = typer.getchar().lower()[:1] or "q"
-        if key == "t":
+        if key == "t" and key in keys:
             return str(typer.prompt("Bucket")).strip()
-        if key in buckets or keys.get(key):
+        if key in buckets or key in keys:
             return buckets.get(key) or _WORDS.get(key, key)
 
 
@@ -104,11 +106,19 @@ def _confirm_page(home: Home, questions: list[Question]) -> None:
         if typed.strip() and set(wrong) <= numbered.keys():
             break
     answers = {question.id: "yes" for question in questions}
-    for number in wrong:
-        while (answer := _ask(numbered[number])) == "u":
-            warn("Nothing on this page is recorded yet.")
-        if answer == "q":
-            raise SaiError("Nothing was recorded.")
-        answers[numbered[number].id] = answer
+    for number in dict.fromkeys(wrong):
+        answers[numbered[number].id] = _right_bucket(home, numbered[number])
     asks.answer(home, answers, TERMINAL)
-    say(f"Recorded: {len(questions) - len(set(wrong))} confirmed, {len(set(wrong))} not.")
+    confirmed = sum(answers[it.id] in ("yes", it.guess) for it in questions)
+    say(f"Recorded: {confirmed} confirmed, {len(questions) - confirmed} corrected.")
+
+
+def _right_bucket(home: Home, question: Question) -> str:
+    """It cannot be skipped: a page without its wrong answers would understate the error."""
+    skill = load_skill(active_release(home), question.skill)
+    while (typed := _ask(question, without="su")) != "q":
+        try:
+            return typed if typed == "yes" else choose_skill([skill], typed)[1]
+        except SaiError as error:
+            warn(error)
+    raise SaiError("Nothing was recorded.")

@@ -64,7 +64,7 @@ def _apply(
     if plan.changes_nothing:
         with home.db.transaction():
             record()
-        return f"Proposal {number} is approved. Release {digest[:12]} stays active."
+        return f"Proposal {number} is approved. It changes nothing in release {digest[:12]}."
     refuse_if_blocked(plan, accepted)
     activate(home, plan, by=by, reason=f"proposal {number}", accepted=accepted, alongside=record)
     return f"Proposal {number} is approved. Release {digest[:12]} is active."

@@ -1,32 +1,28 @@
 """The questions that wait for the owner, the most informative first, and their answers."""
 
 import json
-import random
 import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
 from sqlite3 import Row
 from typing import Any
 
 from sai.errors import SaiError
-from sai.feedback.naming import choose_skill, describe, label_of, short
-from sai.feedback.verdicts import Judgement, judge
+from sai.feedback import spot_checks
+from sai.feedback.naming import choose_skill, describe, find_bucket, label_of, short
+from sai.feedback.verdicts import Judgement, judge, thread_verdict
 from sai.home import Home
+from sai.items import NONE
 from sai.overlay.history import active_release
 from sai.skills.loader import Skill, load_skill
-from sai.skills.threads import MAILBOX, THREAD
-from sai.store.asks import LIFE_SECONDS, AskKind, expire_asks, open_ask
+from sai.store.asks import LIFE_SECONDS, AskKind, expire_asks
 from sai.store.database import Database
 from sai.store.items import StoredItem, load_item, stored_items
-from sai.store.verdicts import VerdictSource, verdict_on
+from sai.store.verdicts import VerdictSource
 
 BATCH = 5
 PAGE = 20
-SPOT_CHECKS_A_DAY = 2
-SPOT_CHECK_POOL = 1000
-MORNING_HOUR = 8
 MAX_RANKED = 2000
 """Only the newest asks are ranked, so that a huge backlog costs nothing more."""
 MAX_SHOWN = 3
@@ -88,7 +84,7 @@ class Question:
 def questions(home: Home, limit: int = BATCH, without: Sequence[str] = ()) -> list[Question]:
     """Two of each five are spot checks, if there are any. `without` holds `topic_key`s."""
     db = home.db
-    _draw_daily(db)
+    spot_checks.draw_daily(db)
     groups = db.all(
         "SELECT skill, topic, max(kind = 'spot_check') AS is_check FROM (SELECT * FROM asks "
         "INDEXED BY open_asks_by_age WHERE state = 'open' AND at > ? ORDER BY at DESC LIMIT ?) "
@@ -100,7 +96,7 @@ def questions(home: Home, limit: int = BATCH, without: Sequence[str] = ()) -> li
     checks, others = ([row for row in groups if row["is_check"] == it] for it in (1, 0))
     ordered: list[Row] = []
     while (checks or others) and len(ordered) < limit:
-        due = len(ordered) % BATCH >= BATCH - SPOT_CHECKS_A_DAY
+        due = len(ordered) % BATCH >= BATCH - spot_checks.A_DAY
         ordered.append((checks if checks and (due or not others) else others).pop(0))
     return _questions(home, [(row["skill"], row["topic"]) for row in ordered])
 
@@ -110,7 +106,7 @@ def random_page(home: Home, size: int = PAGE) -> list[Question]:
     sql = "SELECT skill, topic FROM asks WHERE kind = 'spot_check' AND +state = 'open' AND at > ?"
     since = (time.time() - LIFE_SECONDS,)
     with home.db.transaction():
-        _draw(home.db, _skills(home.db), size - len(home.db.all(sql, since)))
+        spot_checks.draw(home.db, size - len(home.db.all(sql, since)))
     return _questions(home, [tuple(row) for row in home.db.all(sql, since)[:size]])
 
 
@@ -136,33 +132,45 @@ def answer(home: Home, answers: Mapping[int, str], by: str) -> str:
         elif not _takes_labels(skill):
             raise SaiError(f"{name} has no buckets. For q{id}, {_BY_HAND}.")
         else:
-            chosen = _guess(db, skill, asks[0]["item"]) if word == "yes" else typed
-            if chosen is None:
-                raise SaiError(f"I have no guess for q{id}. Name its bucket.")
-            bucket = choose_skill([skill], chosen)[1]
-            source: VerdictSource = "spot_check" if asks[0]["kind"] == "spot_check" else "ask"
-            ids = json.dumps([ask["item"] for ask in asks])
-            items = stored_items(db, "id IN (SELECT value FROM json_each(?))", ids)
-            judged[name] += [Judgement(item, bucket, source) for item in reversed(items)]
-            count = f" ({len(items)} messages)" * (len(items) > 1)
-            said.append(f"q{id} is {label_of(skill, bucket)}{count}")
+            given = _judgements(db, skill, asks, None if word == "yes" else typed)
+            # Within a thread the last verdict stands, and a mere yes must not undo a correction.
+            judged[name] = given + judged[name] if word == "yes" else judged[name] + given
+            count = f" ({len(given)} messages)" * (len(given) > 1)
+            said.append(f"q{id} is {label_of(skill, given[0].bucket)}{count}")
     trouble = [judge(home, skills[it], judged[it], by, skipped[it]) for it in {*judged, *skipped}]
     return f"{'; '.join(said)}.{''.join(trouble)}"
+
+
+def _judgements(db: Database, skill: Skill, asks: list[Row], typed: str | None) -> list[Judgement]:
+    """Oldest first. What the owner was not shown may teach a tier, but cannot vouch for it."""
+    ids = [ask["item"] for ask in asks]
+    items = stored_items(db, "id IN (SELECT value FROM json_each(?))", json.dumps(ids))
+    typed = typed or _guess(db, skill, next(it for it in items if it.id == ids[0]))
+    if typed is None:
+        raise SaiError(f"I have no guess for q{asks[0]['id']}. Name its bucket.")
+    bucket = choose_skill([skill], typed)[1]
+    seen: VerdictSource = "spot_check" if asks[0]["kind"] == "spot_check" else "ask"
+    return [
+        Judgement(item, bucket, seen if item.id in ids[:MAX_SHOWN] else "group")
+        for item in reversed(items)
+    ]
 
 
 def is_open(db: Database, question: int) -> bool:
     return bool(db.value("SELECT 1 FROM asks WHERE id = ? AND state = 'open'", (question,)))
 
 
+def is_answer(home: Home, question: int, typed: str) -> bool:
+    """Whether words without a question's id can only be meant for it. Small talk is no verdict."""
+    name = home.db.value("SELECT skill FROM asks WHERE id = ?", (question,))
+    skill = load_skill(active_release(home), name)
+    is_bucket = skill.taxonomy.buckets and find_bucket(skill, typed)
+    return bool(is_bucket) or typed.lower() in (*SKIP_WORDS, "split", NONE)
+
+
 def topic_key(db: Database, question: int) -> str:
     """The same for a later question about the same sender."""
     return db.value("SELECT skill || ' ' || topic FROM asks WHERE id = ?", (question,)) or ""
-
-
-def this_morning() -> datetime:
-    """When the day's questions became due. Counting 24 hours instead would drift into the night."""
-    day = datetime.fromtimestamp(time.time()) - timedelta(hours=MORNING_HOUR)
-    return day.replace(hour=MORNING_HOUR, minute=0, second=0, microsecond=0)
 
 
 def _open_asks(db: Database, question: int) -> list[Row]:
@@ -173,7 +181,10 @@ def _open_asks(db: Database, question: int) -> list[Row]:
         (question, time.time() - LIFE_SECONDS),
     )
     if not asks:
-        raise SaiError(f"Question q{question} no longer waits. `review` shows those that do.")
+        raise SaiError(
+            f"Question q{question} no longer waits. `review` shows those that do, "
+            "and `undo` takes back your last answer."
+        )
     return asks
 
 
@@ -198,7 +209,7 @@ def _questions(home: Home, topics: Sequence[tuple[str, str]]) -> list[Question]:
         content = load_item(db, first)
         items = [item for ask in asks for item in stored_items(db, "id = ?", ask["item"])]
         snippet = short(content.text, 160) if content else ""
-        guess, labels = _guess(db, skill, first), skill.taxonomy.labels
+        guess, labels = _guess(db, skill, items[0]), skill.taxonomy.labels
         kind, labelled = asks[0]["kind"], _takes_labels(skill)
         found.append(Question(newest, name, kind, count, items, snippet, guess, labels, labelled))
     return found
@@ -209,43 +220,9 @@ def _takes_labels(skill: Skill) -> bool:
     return bool(skill.taxonomy.buckets) or not writes
 
 
-def _guess(db: Database, skill: Skill, item: int) -> str | None:
+def _guess(db: Database, skill: Skill, item: StoredItem) -> str | None:
     """The label that stands, or else the last tier's best guess."""
-    verdict = verdict_on(db, skill.id, item)
-    steps = db.value("SELECT steps FROM decisions WHERE item = ? AND skill = ?", (item, skill.id))
+    verdict, key = thread_verdict(db, skill.id, item), (item.id, skill.id)
+    steps = db.value("SELECT steps FROM decisions WHERE item = ? AND skill = ?", key)
     labels = [*(step.get("label") for step in json.loads(steps or "[]")), verdict and verdict.label]
     return next((skill.taxonomy.find(label) for label in reversed(labels) if label), None)
-
-
-def _draw_daily(db: Database) -> None:
-    """Unanswered spot checks do not pile up: none is drawn while two wait."""
-    now, morning = time.time(), this_morning().timestamp()
-    recent = (
-        "SELECT count(*) FROM asks WHERE kind = 'spot_check' AND skill = ? AND at > ? "
-        "AND (+state = 'open' OR at BETWEEN ? AND ?)"
-    )
-    with db.transaction():
-        for skill in _skills(db):
-            drawn = db.value(recent, (skill, now - LIFE_SECONDS, morning, morning + 86400))
-            _draw(db, [skill], SPOT_CHECKS_A_DAY - drawn)
-
-
-def _draw(db: Database, skills: list[str], count: int) -> None:
-    """Evenly from recent confident answers. Leaving out corrected ones would hide the errors."""
-    pool = [
-        (skill, item)
-        for skill in skills * (count > 0)
-        for (item,) in db.all(
-            "SELECT item FROM (SELECT * FROM decisions WHERE +skill = ?1 ORDER BY item DESC "
-            "LIMIT ?2) AS d WHERE state = 'settled' AND label IS NOT NULL AND at > ?3 "
-            "AND tier NOT IN (?4, ?5) AND NOT EXISTS (SELECT 1 FROM asks "
-            "WHERE item = d.item AND skill = ?1 AND kind = 'spot_check')",
-            (skill, SPOT_CHECK_POOL, time.time() - LIFE_SECONDS, THREAD, MAILBOX),
-        )
-    ]
-    for skill, item in random.sample(pool, max(0, min(count, len(pool)))):
-        open_ask(db, skill, item, "spot_check")
-
-
-def _skills(db: Database) -> list[str]:
-    return [skill for (skill,) in db.all("SELECT DISTINCT skill FROM runs")]

@@ -3,6 +3,8 @@
 import re
 from typing import Literal, NamedTuple
 
+from sai.errors import SaiError
+
 MAX_COMMAND_CHARACTERS = 2000
 MAX_LINES = 20
 
@@ -25,18 +27,27 @@ _QUOTES = "\"'“”„‘’«»"
 _LINK = re.compile(r"<(mailto:|https?://|tel:)([^<>|\s]+)(?:\|([^<>]*))?>", re.IGNORECASE)
 _INVISIBLE = re.compile("[`\u200b\u2060\ufeff\ufe0f]")
 _OPENING = re.compile(
-    r"(?:(?:<@[^<>]+>|@[\w-]+(?=[\s:,])|(?:hey |hi )?sai[:,]|please\b[,\s]|pls\s"
-    r"|(?:can|could) you\s)[\s:,]*)+",
+    r"(?:(?:<@[^<>]+>|@[\w-]+(?=[\s:,])|(?:hey |hi )?sai(?:[:,]| (?=add |remove ))"
+    r"|(?:hey|hi|hello|ok|no|actually),|please\b[,\s]|pls\s|(?:can|could) you\s"
+    r"|[•-] |[0-9]{1,2}[.)] )[\s:,]*)+",
     re.IGNORECASE,
 )
-_CLOSING = re.compile(r"(?:,? (?:please|thanks|thank you))?[\s.!?]*$", re.IGNORECASE)
+_CLOSING = re.compile(
+    r"(?:[\s.,;!?…🙏👍🙂]|<@\w+>|:(?:pray|\+1|slightly_smiling_face):"
+    r"|(?<![^\s,])(?:please|pls|thanks|thank you|thx)\b){1,20}$",
+    re.IGNORECASE,
+)
 
 _SIGN = r" ?(?:[→➡➔➜⟶⇒]|(?:-{1,2}|={1,2}|[–—])>|:arrow_right:) ?"
 _RULE = r"(?:(?:add|create)(?: a)?(?: new)? rule\b ?[:=]?|(?:new )?rule ?:) ?"
 _FROM = r"(?:(?:for|(?:all )?(?:e?mail|messages) from|from)(?: ?: ?| ))?"
-_SHOULD = r" should(?: have been|['’]?ve been| of been| be) "
-_FILED = r"(?:(?:labell?ed|tagged|filed|marked) )?(?:(?:as|in|under) )?"
+_SHOULD = (
+    r" should(?:(?: have| ?['‘’ʼ]?ve| of) (?:been|gone (?:to|into|in))| be| go (?:to|into|in)) "
+)
+_FILED = r"(?:(?:labell?ed|tagged|filed|marked|classified) )?(?:(?:as|in|under) )?"
+_INSTEAD = r"(?:(?:, not| not(?= L1)|,? instead of) .+?| instead)?"
 _BECAUSE = r"(?:[,;]? because (?P<note>.+))?"
+_BUCKET = rf"(?P<bucket>(?:(?!{_SHOULD}).)+?){_INSTEAD}{_BECAUSE}"
 _ID = r"(?:proposal |effect )?[p#]?(?P<target>e?[0-9]{1,15})"
 _ANY_ID = rf"(?: {_ID})?"
 
@@ -44,19 +55,19 @@ _ANY_ID = rf"(?: {_ID})?"
 _PATTERNS = [
     (name, re.compile(pattern, re.IGNORECASE))
     for name, pattern in [
-        ("add_rule", rf"{_RULE}{_FROM}(?P<target>.+?){_SIGN}(?P<bucket>.+?){_BECAUSE}"),
-        ("add_rule", rf"{_RULE}{_FROM}(?P<target>.+?) (?:to|as) (?P<bucket>.+?){_BECAUSE}"),
+        ("add_rule", rf"{_RULE}{_FROM}(?P<target>.+?){_SIGN}{_BUCKET}"),
+        ("add_rule", rf"{_RULE}{_FROM}(?P<target>\S+[.@]\S+){_SHOULD}{_FILED}{_BUCKET}"),
+        ("add_rule", rf"{_RULE}{_FROM}(?P<target>.+?) (?:(?:goes )?to|as|=|>) {_BUCKET}"),
+        ("add_rule", rf"{_RULE}{_FROM}(?P<target>\S+) (?=L1[/:]){_BUCKET}"),
         ("add_rule", rf"{_RULE}{_FROM}(?P<target>\S*)"),
         (
             "remove_rule",
             rf"(?:remove|delete|drop|retire)(?: the)? rule\b ?[:=]? ?{_FROM}"
             rf"(?P<target>.*?)(?:{_SIGN}(?P<bucket>.+))?",
         ),
-        (
-            "correct",
-            rf"(?P<target>.+?){_SHOULD}{_FILED}(?P<bucket>(?:(?!{_SHOULD}).)+?){_BECAUSE}",
-        ),
+        ("correct", rf"(?P<target>.+?){_SHOULD}{_FILED}{_BUCKET}"),
         ("add_rule", rf"{_RULE}(?P<target>.*)"),
+        ("why", r"why (?:is|was) (?P<target>.+) (?:(?:labell?ed|tagged|filed)\b|(?:in )?L1/).*"),
         ("why", r"(?:why|explain)(?::? (?P<target>.+))?"),
         ("answer", r"(?P<target>q[0-9]{1,15}(?:,? q[0-9]{1,15})*)[:=]? (?:is )?(?P<bucket>.+)"),
         (
@@ -74,25 +85,38 @@ _PATTERNS = [
         ("review", r"review|asks|questions"),
         ("status", r"status"),
         ("cost", r"costs?"),
-        ("help", r"help|commands|"),
+        ("help", r"help|commands"),
     ]
 ]
 
 
 def parse_all(text: str) -> list[Command]:
     """One command a line; or else the whole text as one; or else nothing."""
-    lines = [line for line in text.splitlines() if line.strip()]
-    if 1 < len(lines) <= MAX_LINES:
+    lines = [line for line in text.splitlines() if _sentence(line[:MAX_COMMAND_CHARACTERS])]
+    if len(lines) > MAX_LINES:
+        return []
+    if len(lines) > 1:
         commands = [command for line in lines if (command := parse(line))]
         if len(commands) == len(lines):
             return commands
+        if len(commands) > 1:  # not one sentence that wraps
+            return []
     return [command] if (command := parse(text)) else []
+
+
+def check_size(text: str) -> None:
+    """For text that gave no command."""
+    if len([line for line in text.splitlines() if line.strip()]) > MAX_LINES:
+        raise SaiError(f"That is over {MAX_LINES} lines, so I did nothing. Send fewer at a time.")
+    if len(text) > MAX_COMMAND_CHARACTERS:
+        raise SaiError(f"That is over {MAX_COMMAND_CHARACTERS:,} characters. Say it in fewer.")
 
 
 def parse(text: str) -> Command | None:
     if len(text) > MAX_COMMAND_CHARACTERS:
         return None
-    sentence = _sentence(text)
+    if not (sentence := _sentence(text)):  # "thanks" is no command, but a bare mention calls
+        return Command("help") if re.fullmatch(r"\s*(<@[^<>]+>|@\w+)?[\s?]*", text) else None
     for name, pattern in _PATTERNS:
         if match := pattern.fullmatch(sentence):
             parts = {key: _unquoted(part) for key, part in match.groupdict().items() if part}
@@ -125,6 +149,6 @@ def _sentence(text: str) -> str:
 
 
 def _unquoted(part: str) -> str:
-    part = part.strip()
-    wrapped = {part[:1], part[-1:]} <= set(_QUOTES) or part[:1] == part[-1:] == "*"
-    return part[1:-1].strip() if wrapped and len(part) > 1 else part
+    part = part.strip(" ,")
+    wrapped = any({part[:1], part[-1:]} <= set(marks) for marks in (_QUOTES, "*", "_"))
+    return part[1:-1].strip(" *") if wrapped and len(part) > 1 else part

@@ -10,7 +10,7 @@ from typing import get_args
 
 from sai.errors import Halt, SaiError
 from sai.feedback import approval, asks, reports, verdicts
-from sai.feedback.commands import MAX_COMMAND_CHARACTERS, Command, Topic, from_slack, parse_all
+from sai.feedback.commands import Command, Topic, check_size, from_slack, parse, parse_all
 from sai.feedback.lessons import correct
 from sai.feedback.naming import MAX_CHOICES, choose_skill, describe, find_messages, label_of
 from sai.feedback.proposal_store import open_proposals
@@ -27,6 +27,7 @@ from sai.skills.explanations import explanations
 from sai.skills.loader import Skill, load_skills
 from sai.store.items import StoredItem
 
+AUTHOR = "say"
 MAX_LISTED = 10
 
 
@@ -86,17 +87,18 @@ class Conversation:
             )
 
     def _free_text(self, text: str, offered: Offered) -> Reply:
-        if len(text) > MAX_COMMAND_CHARACTERS:
-            raise SaiError(f"That is over {MAX_COMMAND_CHARACTERS:,} characters. Say it in fewer.")
+        check_size(text)
+        for question in offered.questions:
+            answer = parse(f"q{question} {text}")
+            if answer and asks.is_answer(self.home, question, answer.bucket):
+                return self._do(answer, offered)
         text = from_slack(text).strip()
-        if offered.questions and len(text.split()) <= 3:
-            return self._do(Command("answer", f"q{offered.questions[0]}", text), offered)
         command = guess_command(self.home, active_release(self.home), text)
         if command is None:
             return Reply(f"I did not understand that. This is what I can do:\n{reports.HELP}")
         if command.name == "correct":  # a verdict is ground truth, so only the owner gives it
             self._require("corrections")
-            return self._ask_which(command, find_messages(self.home.db, command.target))
+            return self._ask_which(command, find_messages(self.home.db, command.target).items)
         return self._do(command, Offered())
 
     def add_rule(self, command: Command) -> Reply:
@@ -106,19 +108,19 @@ class Conversation:
             )
         release = active_release(self.home)
         _, target, bucket, note = command
-        return Reply(proposals=[propose_rule(self.home, release, target, bucket, "say", note)])
+        return Reply(proposals=[propose_rule(self.home, release, target, bucket, AUTHOR, note)])
 
     def remove_rule(self, command: Command) -> Reply:
         release = active_release(self.home)
-        return Reply(proposals=[propose_removal(self.home, release, command.target, "say")])
+        return Reply(proposals=[propose_removal(self.home, release, command.target, AUTHOR)])
 
     def correct(self, command: Command) -> Reply:
         try:
-            items = find_messages(self.home.db, command.target)
+            items, are_loose = find_messages(self.home.db, command.target)
         except SaiError:  # in "this should be fine", the bucket is the better thing to point at
             choose_skill(self._skills_for(None), command.bucket)
             raise
-        if len(items) > 1:
+        if len(items) > 1 or are_loose:
             return self._ask_which(command, items)
         skill, bucket = choose_skill(self._skills_for(items[0]), command.bucket)
         said, lesson = correct(self.home, skill, items[0], bucket, self.by, command.note)
@@ -127,7 +129,7 @@ class Conversation:
     def why(self, command: Command) -> Reply:
         if not command.target:
             raise SaiError("Name the message, as in `why billing@example.com`.")
-        items = find_messages(self.home.db, command.target)
+        items = find_messages(self.home.db, command.target).items
         if len(items) > 1:
             return self._ask_which(command, items)
         found = explanations(self.home.db, items[0])
@@ -160,9 +162,12 @@ class Conversation:
         return Reply(proposals=[take_offer(self.home, command.target, command.name)])
 
     def undo(self, command: Command) -> Reply:
-        """The last thing that the owner did: verdicts, or else an approval."""
+        """The last thing that the owner did: a rule that still waits, verdicts or an approval."""
         active = current_activation(self.home)
         since = max(verdicts.last_act_at(self.home.db), time.time() - verdicts.UNDO_SECONDS)
+        for proposal in reversed(open_proposals(self.home)):
+            if proposal.author == AUTHOR and proposal.at > max(since, active.at):
+                return self._do(Command("reject", str(proposal.id)), Offered())
         if not (active.reason.startswith("proposal ") and active.at > since):
             self._require("corrections")
             return Reply(verdicts.take_back(self.home, self.by))
@@ -176,16 +181,18 @@ class Conversation:
         return Reply(f"I took back the labels of run {undone.run}: {undone.items:,} in all.")
 
     def _ask_which(self, command: Command, items: Sequence[StoredItem]) -> Reply:
-        question = "Which one do you mean?"
+        question = "Which one do you mean? Answer with its number."
         if command.bucket:
             skill, bucket = choose_skill(self._skills_for(items[0]), command.bucket)
-            question = f"Which one should be {label_of(skill, bucket)}?"
+            question = f"Which one should be {label_of(skill, bucket)}? Answer with its number."
+            if len(items) == 1:
+                question = f"Should this one be {label_of(skill, bucket)}? Answer `yes` if so."
         choices = [
             Choice(self._listed(item), command._replace(target=verdicts.case_id(item.id)))
             for item in items[:MAX_CHOICES]
         ]
         more = " For an older one, add words of its subject." * (len(items) > MAX_CHOICES)
-        return Reply(f"{question} Answer with its number.{more}", choices)
+        return Reply(question + more, choices)
 
     def _listed(self, item: StoredItem) -> str:
         at = time.localtime(item.received_at) if item.received_at else None

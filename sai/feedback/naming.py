@@ -2,19 +2,27 @@
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from sai.errors import SaiError
+from sai.feedback.verdicts import case_id
 from sai.files.addresses import clean_address, clean_domain
 from sai.skills.loader import Skill
 from sai.store.database import Database
-from sai.store.items import StoredItem, find_items, stored_items
+from sai.store.items import StoredItem, find_items, load_item, stored_items
 
 MAX_CHOICES = 5
 MAX_SEARCHED = 50
 MAX_READ = 2000
 MAX_SUBJECT = 80
 
+_HOW_TO_NAME = "Name it by its id, its Gmail link, its sender or words of its subject."
+_PRONOUNS = {"it", "this", "that", "they", "these", "those"} | {
+    f"{which} {what}"
+    for which in ("this", "that", "the", "the last", "last")
+    for what in ("one", "mail", "email", "message")
+}
 _GMAIL_LINK = re.compile(r"(?:https?://)?mail\.google\.com/\S*", re.IGNORECASE)
 _WEB_DIGITS = "BCDFGHJKLMNPQRSTVWXZbcdfghjklmnpqrstvwxz"
 _FILLER = re.compile(
@@ -24,20 +32,51 @@ _FILLER = re.compile(
 )
 
 
-def find_messages(db: Database, ref: str) -> list[StoredItem]:
-    """The newest match of each thread, since a verdict covers a thread. Raises if there is none."""
+class Matches(NamedTuple):
+    items: list[StoredItem]
+    """The newest of each thread, since a verdict covers a thread."""
+    are_loose: bool
+    """Only part of a word or of an address matched, so the owner may mean none of them."""
+
+
+def find_messages(db: Database, ref: str) -> Matches:
+    """Raises if there is none."""
+    if ref.lower() in _PRONOUNS:
+        raise SaiError(f"I cannot tell which message '{ref}' is. {_HOW_TO_NAME}")
+    words, found = ref, _matches(db, ref)
+    if not found:
+        words, found = _in_other_words(db, ref)
+    named = [item for item in found if _is_named(db, item, words)]
     threads: dict[object, StoredItem] = {}
-    for item in _matches(db, ref) or _in_other_words(db, ref):
+    for item in named or found:
         # Two messages with one Message-ID look like a thread, but neither replies to the other.
         first = threads.setdefault((item.mailbox, item.thread or item.id), item)
         if first.ref == item.ref and first is not item:
             threads[item.id] = item
     if not threads:
-        raise SaiError(
-            f"No handled message matches '{ref}'. Name it by its id, its Gmail link, its sender "
-            "or words of its subject."
-        )
-    return list(threads.values())
+        raise SaiError(f"No handled message matches '{ref}'. {_HOW_TO_NAME}")
+    return Matches(list(threads.values()), not named)
+
+
+def _is_named(db: Database, item: StoredItem, ref: str) -> bool:
+    """As `ann@example.com` does not name `joann@example.com`, nor `it` a credit note."""
+    if ref == case_id(item.id) or _GMAIL_LINK.fullmatch(ref):
+        return True
+    bare = ref.strip().removeprefix("<").removesuffix(">")
+    if {ref, bare} & {item.ref, item.key, item.thread}:
+        return True
+    content = load_item(db, item.id)
+    written = (content.sender_name if item.sender else content.text) if content else ""
+    text = f"{item.subject} {item.sender} {written}"
+
+    def pattern(word: str) -> str:
+        if "@" in word[1:]:
+            return rf"(?<![\w.+-]){re.escape(word)}(?![\w-]|\.\w)"
+        if re.fullmatch(r"@?[\w-]+(\.[\w-]+)+", word):
+            return rf"(?<![\w-]){re.escape(word.lstrip('@'))}(?![\w-]|\.\w)"
+        return rf"(?<!\w){re.escape(word)}(?!\w)"
+
+    return all(re.search(pattern(word), text, re.IGNORECASE) for word in bare.split())
 
 
 def _matches(db: Database, ref: str) -> list[StoredItem]:
@@ -48,12 +87,12 @@ def _matches(db: Database, ref: str) -> list[StoredItem]:
     return find_items(db, ref, MAX_SEARCHED)
 
 
-def _in_other_words(db: Database, ref: str) -> list[StoredItem]:
+def _in_other_words(db: Database, ref: str) -> tuple[str, list[StoredItem]]:
     """Without words such as "the last mail from", and by display name or the text itself."""
     filler = _FILLER.match(ref)
     words = ref[filler.end() if filler else 0 :].strip("\"'“”‘’ ")
     if not words:
-        return []
+        return words, []
     written = (
         f"id > (SELECT max(id) FROM items) - {MAX_READ} AND EXISTS (SELECT 1 FROM item_texts "
         "WHERE item = items.id AND instr(lower(json_extract(input, "
@@ -61,7 +100,7 @@ def _in_other_words(db: Database, ref: str) -> list[StoredItem]:
     )
     found = _matches(db, words) if words != ref else []
     found = found or stored_items(db, written, words, limit=MAX_SEARCHED)
-    return found[:1] if filler and filler["last"] else found
+    return words, found[:1] if filler and filler["last"] else found
 
 
 def _gmail_ids(link: str) -> list[str]:
@@ -87,7 +126,7 @@ def _in_thread(db: Database, id: str) -> list[StoredItem]:
 
 def sender_condition(typed: str) -> dict[str, str]:
     """`address` or `domain`, as a rule's condition."""
-    target = re.sub(r"^https?://|/$", "", typed.strip(), flags=re.IGNORECASE)
+    target = re.sub(r"^https?://(www\.)?|/$", "", typed.strip(), flags=re.IGNORECASE)
     try:
         if "@" in target.lstrip("*@"):
             return {"address": clean_address(target)}
@@ -102,12 +141,17 @@ def sender_condition(typed: str) -> dict[str, str]:
 
 
 def choose_skill(skills: Sequence[Skill], typed: str) -> tuple[Skill, str]:
-    """The first skill that has this bucket, and its id. `invoice` finds `invoices`."""
+    """The first skill that has this bucket, and its id."""
     for skill in skills:
-        taxonomy = skill.taxonomy
-        if bucket := taxonomy.find(typed) or taxonomy.find(f"{typed}s"):
+        if bucket := find_bucket(skill, typed):
             return skill, bucket
     return skills[0], skills[0].taxonomy.resolve(typed)  # raises with the nearest ones
+
+
+def find_bucket(skill: Skill, typed: str) -> str | None:
+    """`invoice` finds `invoices`, and "should be in progress" finds `in_progress`."""
+    spellings = (typed, f"{typed}s", f"in {typed}", f"under {typed}")
+    return next(filter(None, map(skill.taxonomy.find, spellings)), None)
 
 
 def label_of(skill: Skill, bucket: str) -> str:

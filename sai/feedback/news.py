@@ -7,6 +7,7 @@ from sai.feedback import asks
 from sai.feedback.commands import Topic
 from sai.feedback.proposal_store import open_proposals
 from sai.feedback.replies import Reply
+from sai.feedback.spot_checks import this_morning
 from sai.home import Home
 from sai.policy import alerts, outbox
 from sai.store.database import Database
@@ -52,7 +53,7 @@ def _daily_batch(home: Home, channel: str) -> list[asks.Question]:
     """One a calendar day, and after one not before the next morning."""
     db, today = home.db, time.strftime("batch %Y-%m-%d", time.localtime(time.time()))
     told = _told(db, channel, ASK_AGAIN_SECONDS)
-    if told & {today, f"batch {asks.this_morning():%Y-%m-%d}"} or _is_ignored(db, channel):
+    if told & {today, f"batch {this_morning():%Y-%m-%d}"} or _is_ignored(db, channel):
         return []
     asked = [asks.topic_key(db, int(it[1:])) for it in told if it[0] == "q" and it[1:].isdigit()]
     batch = asks.questions(home, asks.BATCH, without=asked)

@@ -9,7 +9,7 @@ from sai.store.outcomes import Outcome
 _OUTCOMES = """
     SELECT v.skill, 'labels' AS subject, iif(overruled IS NULL, 'approved', 'overridden') AS outcome
     FROM verdicts AS v JOIN decisions AS d USING (item, skill)
-    WHERE source IN ('ask', 'spot_check', 'correction', 'relabel') AND v.at >= :since
+    WHERE source IN ('ask', 'group', 'spot_check', 'correction', 'relabel') AND v.at >= :since
         AND NOT superseded AND d.label IS NOT NULL
     UNION ALL
     SELECT skill, 'proposals', state FROM proposals

@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -14,11 +15,11 @@ from sai.evals.formats import change_lines
 from sai.feedback import proposal_store
 from sai.feedback.proposal_store import Proposal, Shown
 from sai.feedback.replay import effect_on_recent
-from sai.feedback.rule_edits import RuleEdit, edited_rules, rules_path
+from sai.feedback.rule_edits import RuleEdit, edited_rules, merge_rules, rules_path
 from sai.files.cases import Case
 from sai.home import Home
 from sai.mail.sources import may_learn
-from sai.overlay.edits import carry_over
+from sai.overlay.edits import Merge, carry_over
 from sai.overlay.history import active_release
 from sai.overlay.release import Release
 from sai.skills.loader import load_skill
@@ -118,9 +119,12 @@ def plan_draft(home: Home, before: Mapping[str, bytes], draft: Draft) -> Plan:
             path: _carried(path, before.get(path, b""), content, active)
             for path, content in draft.change.files.items()
         }
+        merges: dict[str, Merge] = {}
         if draft.rules:
-            files |= edited_rules(load_skill(active.changed(files), draft.skill), draft.rules)
-        plan = plan_change(home, Change(files, draft.change.pins))
+            skill = load_skill(active.changed(files), draft.skill)
+            files |= edited_rules(skill, draft.rules)
+            merges[rules_path(skill)] = partial(merge_rules, skill, draft.rules)
+        plan = plan_change(home, Change(files, draft.change.pins, merges))
         if plan.base and plan.base.digest == active.digest:
             return plan
     raise Stale("Other releases keep becoming active. Nothing changed; try again.")

@@ -12,6 +12,7 @@ from sai.cascade.rule import Rule
 from sai.cascade.rules import RULES_FILE, rules_in
 from sai.errors import Invalid, SaiError
 from sai.files.yaml_edit import edit_yaml
+from sai.overlay.edits import carry_over
 from sai.skills.loader import Skill
 
 
@@ -45,23 +46,54 @@ def edited_rules(skill: Skill, edit: RuleEdit) -> dict[str, bytes]:
     """`rules.yaml` after the edit, by path; nothing if it already says so."""
     if not skill.manifest.has_tier("rules"):
         raise SaiError(f"{skill.id} has no rules tier. Add one to {skill.folder}/skill.yaml first.")
+    path = rules_path(skill)
+    content = skill.release.files.get(path, b"version: 1\nrules:\n")
+    edited = _edited(skill, edit, content)
+    return {path: edited} if edited != content else {}
 
-    def meaning(rule: Rule) -> object:
+
+def merge_rules(
+    skill: Skill, edit: RuleEdit, base: bytes, changed: bytes, own: bytes
+) -> bytes | None:
+    """Make the edit in the owner's `own` file too. None if a line that they wrote would go."""
+    if own == base:
+        return changed
+    try:
+        merged = _edited(skill, edit, own)
+    except Invalid:  # they are in the middle of an edit, so only the lines can be followed
+        return carry_over(base, changed, own)
+    except SaiError:
+        return None
+    theirs = set(own.splitlines()) - set(base.splitlines())
+    return merged if theirs <= set(merged.splitlines()) else None
+
+
+def _edited(skill: Skill, edit: RuleEdit, content: bytes) -> bytes:
+    def meaning(rule: Rule) -> tuple[object, str]:
         return rule.conditions, skill.taxonomy.find(rule.bucket) or rule.bucket
 
-    present = written_rules(skill)
-    unwanted, known = set(map(meaning, edit.remove)), set(map(meaning, present))
-    gone = [index for index, rule in enumerate(present) if meaning(rule) in unwanted]
-    new = [*{it: rule for rule in edit.add if (it := meaning(rule)) not in known}.values()]
+    path, unwanted = rules_path(skill), set(map(meaning, edit.remove))
+    present = [(rule, meaning(rule)) for rule, _ in rules_in(path, content)]
+    gone = [index for index, (_, it) in enumerate(present) if it in unwanted]
+    buckets = dict(it for _, it in present if it not in unwanted)
+    new = []
+    for rule in edit.add:
+        conditions, bucket = meaning(rule)
+        if conditions not in buckets:
+            new.append(rule)
+        if buckets.setdefault(conditions, bucket) != bucket:
+            raise SaiError(
+                f"Another rule in {path} now sends {rule.name} to {buckets[conditions]}. "
+                "Reject this proposal, and make it again to replace that rule."
+            )
     if not gone and not new:
-        return {}
-    path, entries = rules_path(skill), [_entry(rule) for rule in new]
-    content = skill.release.files.get(path, b"version: 1\nrules:\n")
+        return content
+    entries = [_entry(rule) for rule in new]
     with suppress(Invalid, LookupError, yaml.YAMLError):
         edited = _by_lines(content, gone, entries)
-        wanted = [*(rule for rule in present if meaning(rule) not in unwanted), *new]
+        wanted = [*(rule for rule, it in present if it not in unwanted), *new]
         if [rule for rule, _ in rules_in(path, edited)] == wanted:
-            return {path: edited}
+            return edited
 
     def change(document: Any) -> None:
         key = next((key for key in document if str(key).lower() == "rules"), "rules")
@@ -71,7 +103,7 @@ def edited_rules(skill: Skill, edit: RuleEdit) -> dict[str, bytes]:
             del document[key][index]
         document[key].extend(entries)
 
-    return {path: edit_yaml(content, change)}
+    return edit_yaml(content, change)
 
 
 def _by_lines(content: bytes, gone: Sequence[int], entries: list[dict[str, Any]]) -> bytes:

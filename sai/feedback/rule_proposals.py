@@ -18,8 +18,9 @@ from sai.skills.loader import Skill, load_skills
 TAGGER = "email-tagger"
 _SHARED = re.compile(
     r"(gmail|googlemail|icloud|me|mac|msn|aol|ymail|protonmail|fastmail|hey|zoho|mail|qq|163|126"
-    r"|naver|substack|tutanota)\.com|(proton|pm)\.me|(web|t-online)\.de|mail\.ru|comcast\.net"
-    r"|(outlook|hotmail|live|yahoo|gmx|yandex)(\.[a-z]{2,3}){1,2}"
+    r"|naver|substack|tutanota)\.com|(proton|pm)\.me|(web|t-online)\.de|mail\.ru"
+    r"|(comcast|att|verizon|sbcglobal)\.net|(orange|free)\.fr|btinternet\.com|mailbox\.org"
+    r"|(outlook|hotmail|live|yahoo|gmx|yandex|posteo)(\.[a-z]{2,3}){1,2}"
     r"|(co|com|org|net|ac|gov|edu)\.[a-z]{2}"
 )
 

@@ -17,7 +17,7 @@ from sai.feedback.proposal_store import Proposal, open_proposals
 from sai.feedback.proposals import Draft, stage
 from sai.feedback.rule_edits import written_rules
 from sai.feedback.rule_proposals import addition, deciding_rules, removal
-from sai.feedback.verdicts import case_id, restate_cases
+from sai.feedback.verdicts import case_id, restate_cases, thread_verdict
 from sai.files.cases import Case
 from sai.home import Home
 from sai.items import Item
@@ -26,7 +26,6 @@ from sai.overlay.release import read_pinned
 from sai.skills.loader import Skill, load_skills
 from sai.store.disk import Busy
 from sai.store.items import load_item, stored_items
-from sai.store.verdicts import verdict_on
 
 AUTHOR = "suggestion"
 REPEATS = 2
@@ -38,10 +37,10 @@ MEMORY_SECONDS = 90 * 86400
 
 _CORRECTIONS = """
     SELECT v.id, v.skill, v.item, v.label, v.overruled, sender, d.steps,
-        source != 'ask' OR v.overruled IS NOT NULL AS is_correction,
+        source NOT IN ('ask', 'group') OR v.overruled IS NOT NULL AS is_correction,
         mailbox || iif(thread = '', key, thread) AS thread
     FROM verdicts AS v JOIN items ON items.id = v.item JOIN decisions AS d USING (item, skill)
-    WHERE source IN ('ask', 'spot_check', 'correction', 'relabel') AND v.at > ?
+    WHERE source IN ('ask', 'group', 'spot_check', 'correction', 'relabel') AND v.at > ?
         AND NOT superseded AND v.label IS NOT d.label
     ORDER BY v.id
 """
@@ -154,7 +153,7 @@ def _outdated_lessons(home: Home, skill: Skill) -> Iterator[Draft]:
     rejudged = "id IN (SELECT item FROM verdicts WHERE superseded AND skill = ?)"
     for item in stored_items(home.db, rejudged, skill.id):
         pin = case_pin(skill.id, "edge_cases", case_id(item.id))
-        verdict = verdict_on(home.db, skill.id, item.id) if pin in skill.release.pins else None
+        verdict = thread_verdict(home.db, skill.id, item) if pin in skill.release.pins else None
         if verdict and verdict.label:
             case = Case.model_validate_json(read_pinned(home, skill.release, pin))
             restate_cases(home.db, skill.id, item.id, verdict.label)

@@ -16,7 +16,7 @@ from sai.skills.threads import cover_thread, thread_of
 from sai.store.cases import append_case
 from sai.store.database import Database
 from sai.store.items import StoredItem, stored_items
-from sai.store.verdicts import VerdictSource, record_verdict, verdict_on
+from sai.store.verdicts import Verdict, VerdictSource, record_verdict, verdict_on
 
 UNDO_SECONDS = 7 * 86400
 _AMONG = "IN (SELECT value FROM json_each(?))"
@@ -31,6 +31,12 @@ class Judgement(NamedTuple):
 
 def case_id(item: int) -> str:
     return f"item-{item}"
+
+
+def thread_verdict(db: Database, skill: str, item: StoredItem) -> Verdict | None:
+    """The latest that stands in the item's thread, since a verdict covers a thread."""
+    verdicts = [verdict_on(db, skill, it.id) for it in thread_of(db, item)]
+    return max(filter(None, verdicts), default=None)
 
 
 def judge(
@@ -124,9 +130,8 @@ def _restore(skill: Skill, gate: Gate, item: StoredItem) -> None:
     restate_cases(db, skill.id, item.id, own.label if own else None)
     if not skill.sets_labels:
         return
-    verdicts = [verdict_on(db, skill.id, it.id) for it in thread_of(db, item)]
     decided = "SELECT label FROM decisions WHERE item = ? AND skill = ? AND state = 'settled'"
-    standing = max(filter(None, verdicts), default=None)
+    standing = thread_verdict(db, skill.id, item)
     bucket = standing.label if standing else db.value(decided, (item.id, skill.id))
     set_label(gate, item, skill.taxonomy.labels.get(skill.taxonomy.find(bucket or "") or ""))
 

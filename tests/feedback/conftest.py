@@ -1,15 +1,6 @@
 import pytest
 
-from tests.samples import small_mailbox
-
-
-@pytest.fixture
-def tagged(sai, tmp_path):
-    """An installation whose six messages have been through one run, with no rule."""
-    mailbox = small_mailbox(tmp_path / "mail.mbox")
-    sai("init", "--yes", "--mailbox", mailbox)
-    sai("run", "email-tagger")
-    return mailbox
+from tests.feedback.tagged import tagged  # noqa: F401
 
 
 @pytest.fixture

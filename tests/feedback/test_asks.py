@@ -9,7 +9,10 @@ from collections import Counter
 import pytest
 
 from sai.demo.mail import write_mbox
-from sai.feedback import asks
+from sai.feedback import spot_checks
+from sai.feedback.ground_truth import ground_truth
+from sai.overlay.history import active_release
+from sai.skills.loader import load_skill
 from sai.store.asks import open_ask
 from tests.fakes.slack import until
 from tests.samples import RULES, file_labels, message, rules
@@ -70,6 +73,33 @@ def test_one_answer_covers_a_senders_group_but_not_later_mail(sai, say, home, tm
     assert "Nothing waits" in sai("proposals").out
 
 
+def test_what_the_owner_was_not_shown_teaches_but_vouches_for_no_tier(sai, say, home, tmp_path):
+    write_mbox(tmp_path / "n.mbox", [message(f"n{n}", "a@x.example", f"No {n}") for n in range(40)])
+    sai("run", "email-tagger", "--input", tmp_path / "n.mbox")
+    question = sai("review", "--json").rows[0]
+    say(f"{question['id']} updates")
+    assert verdicts(home) == {("ask", "updates", None): 3, ("group", "updates", None): 37}
+    truths = ground_truth(home, load_skill(active_release(home), "email-tagger"))
+    fair = {it.example.item.subject for it in truths if it.example.fair}
+    assert len(truths) == 40 and fair == {it["subject"] for it in question["items"]}
+
+
+def test_small_talk_answers_no_question(say, home):
+    say("q3 skip\nq5 skip\nreview")
+    assert "did not understand" in say("good morning")["reply"] and not verdicts(home)
+    assert "q6 is L1/Personal" in say("`Personal`, thanks.")["reply"]
+
+
+def test_a_yes_does_not_undo_a_correction_in_the_same_thread(sai, say, home, confident, tmp_path):
+    thread = "In-Reply-To: <t>\nReferences: <t>\n"
+    write_mbox(tmp_path / "t.mbox", [message(it, "a@news.example", headers=thread) for it in "xy"])
+    sai("run", "email-tagger", "--input", tmp_path / "t.mbox")
+    say("x should be personal")
+    open_ask(home.db, "email-tagger", 38, "spot_check")
+    say(f"q{home.db.value('SELECT max(id) FROM asks')} yes")
+    assert file_labels(home)["x"] == file_labels(home)["y"] == "L1/Personal"
+
+
 def test_a_group_can_be_split_and_none_is_an_answer(sai, say, home):
     say("q3 split")
     say("q3 none")
@@ -107,7 +137,7 @@ def test_spot_checks_are_drawn_evenly_even_from_corrected_items(say, home, confi
     drawn = Counter()
     for _ in range(60):
         home.db.execute("DELETE FROM asks WHERE kind = 'spot_check'")
-        asks._draw(home.db, ["email-tagger"], 15)
+        spot_checks.draw(home.db, 15)
         drawn.update(it for (it,) in home.db.all("SELECT item FROM asks WHERE kind = 'spot_check'"))
     assert len(drawn) == 30 and min(drawn.values()) >= 18 and max(drawn.values()) <= 42
 
@@ -118,9 +148,8 @@ def test_review_takes_one_key_for_each_answer(home):
 
 
 def test_a_random_page_is_confirmed_at_once(home, confident):
-    in_terminal(
-        ["review", "--page"], ("are right", "21\n"), ("are right", "7\n"), ("[q] quit", "6")
-    )
+    steps = [("are right", "21\n"), ("are right", "7\n"), ("[q] quit", "t"), ("Bucket", "updts\n")]
+    in_terminal(["review", "--page"], *steps, ("bucket  [q] quit", "6"))  # and no key to skip it
     assert verdicts(home) == {
         ("spot_check", "newsletters", None): 19,
         ("spot_check", "updates", "newsletters"): 1,

@@ -9,7 +9,7 @@ ADDRESS = "<mailto:a@example.com|a@example.com>"
 
 
 @given(
-    opening=st.sampled_from(["", "  ", "please ", "<@UBOT> ", "@sai please, ", "Could you "]),
+    opening=st.sampled_from(["", "  ", "please ", "<@UBOT> ", "@sai please, ", "Could you ", "• "]),
     verb=st.sampled_from(["add rule", "Add Rule:", "ADD RULE =", "add rule: from", "rule: from"]),
     target=st.sampled_from(
         [
@@ -24,7 +24,7 @@ ADDRESS = "<mailto:a@example.com|a@example.com>"
     ),
     arrow=st.sampled_from(["→", " → ", "->", " -&gt; ", "=>", " =&gt; ", " to ", " AS ", " —> "]),
     bucket=st.sampled_from(["finance", "L1/Finance", "l1:finance", "L1/Job Hunt", "Things to Do"]),
-    closing=st.sampled_from(["", ".", " ", "!", ", thanks."]),
+    closing=st.sampled_from(["", ".", " ", "!", ", thanks.", ". Thanks! :pray:", " <@UBOT>"]),
 )
 def test_every_spelling_of_a_rule(opening, verb, target, arrow, bucket, closing):
     text = f"{opening}{verb} {target[0]}{arrow}{bucket}{closing}"
@@ -53,6 +53,17 @@ def test_every_spelling_of_a_rule(opening, verb, target, arrow, bucket, closing)
         (":x:", ("reject",)),
         ("q1, q2 n/a", ("answer", "q1, q2", "n/a")),
         ("", ("help",)),
+        ("<@UBOT>?", ("help",)),
+        ("add rule: a@example.com should be finance", ("add_rule", "a@example.com", "finance")),
+        ("sai add rule example.com L1/Job Hunt", ("add_rule", "example.com", "L1/Job Hunt")),
+        ("add rule: example.com, goes to _L1/Finance_", ("add_rule", "example.com", "L1/Finance")),
+        ("x should have been L1/Finance, not L1/Updates", ("correct", "x", "L1/Finance")),
+        ("No, x should‘ve gone to finance instead", ("correct", "x", "finance")),
+        (
+            "Where we should go should be Not urgent",
+            ("correct", "Where we should go", "Not urgent"),
+        ),
+        ("why was a@example.com labelled finance?", ("why", "a@example.com")),
     ],
 )
 def test_commands(text, expected):
@@ -61,7 +72,9 @@ def test_commands(text, expected):
 
 def test_lines_are_commands_only_if_all_are():
     assert [it.name for it in parse_all("q1 finance\n\nq2 skip\r\n")] == ["answer", "answer"]
-    assert parse_all("they wrote:\napprove 3") == []
+    assert len(parse_all("Hi SAI,\n1. a should be b\n2. c should be d\nThanks!")) == 2
+    for text in ("they wrote:\napprove 3", "> approve 3", "thanks", "a should be b\nundo\nhm"):
+        assert parse_all(text) == []
 
 
 @given(st.text(max_size=200) | st.text(" .<>|&*\"'`should be", max_size=2000))

@@ -196,6 +196,34 @@ def test_several_matches_make_a_list_to_pick_from(say, home):
     assert say("3")["proposal"] and verdicts(home) == {"m0": "personal"}
 
 
+@pytest.mark.parametrize("ref", ["ann@x.example", "ann@x.exam", "edit"])
+def test_part_of_a_word_or_address_is_no_verdict_until_confirmed(say, home, receive, ref):
+    receive(message("n", "joann@x.example", "Credit note"))
+    assert "Should this one be" in say(f"{ref} should be finance")["reply"] and not verdicts(home)
+    assert say("yes")["proposal"] and verdicts(home) == {"n": "finance"}
+
+
+def test_a_whole_word_beats_a_part_of_one(say, home, receive):
+    receive(message("n", "a@x.example", "Rent"), message("o", "b@x.example", "Current plans"))
+    assert say("rent should be finance")["proposal"] and verdicts(home) == {"n": "finance"}
+
+
+def test_a_later_verdict_in_the_thread_replaces_the_lesson(sai, say, teach, home, receive):
+    reply = "In-Reply-To: <t0>\nReferences: <t0>\n"
+    receive(message("t0", "a@x.example"), message("t1", "b@x.example", headers=reply))
+    teach("t0 should be personal")
+    say("t1 should be finance")
+    sai("approve", 2), sai("approve", 3)
+    assert true_north(home) == {"item-7": "finance", "item-8": "finance"}
+
+
+def test_undo_drops_the_rule_that_was_just_typed_before_anything_older(say, teach):
+    teach("add rule: bank.example → finance")
+    say("add rule: shop.example → personal")
+    assert say("undo")["reply"] == "Proposal 2 is rejected."
+    assert "bank.example" in say("rules")["reply"]
+
+
 def test_ways_to_name_a_message(say, receive):
     thread = f"X-GM-THRID: {0x17D2EE6039DC7D2C}\n"
     receive(message("n@x.example", "Front Desk <fd@x.example>", "Your 100% refund", headers=thread))
@@ -207,7 +235,7 @@ def test_ways_to_name_a_message(say, receive):
         "the mail about “refund 100%”",
         "<https://mail.google.com/mail/u/0/#inbox/FMfcgzGlksGwwZJpPFLNLmLzmZCclDPB>",
     ):
-        assert say(f"why {ref}")["reply"].startswith("n@x.example"), ref
+        assert "is now L1/Finance" in say(f"{ref} should be finance")["reply"], ref
     assert say("why the last mail from bank.example")["reply"].startswith("m2")
 
 
@@ -223,6 +251,8 @@ def test_everything_gets_a_helpful_reply(say, home):
         "good morning": "should have been",
         "\udcff": "should have been",
         "x" * 3000: "characters",
+        "m0 should be finance\n" * 21: "over 20 lines",
+        "it should be finance": "which message 'it' is",
         "approve": "Say which one",
         "2": "no list",
         "q99 finance": "no longer waits",

@@ -4,6 +4,7 @@ import time
 
 import pytest
 import time_machine
+import yaml
 
 from sai.apply.plan import Change
 from sai.feedback.proposals import Draft, stage
@@ -105,6 +106,51 @@ def test_hand_edits_are_neither_carried_along_nor_overwritten(sai, say, home, wr
     assert b"travel" not in active_release(home).files[TAXONOMY]
     on_disk = (home.overlay / RULES).read_text()
     assert on_disk.startswith("# mine") and "bank.example" in on_disk
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda text: text + "- domain: mine.example\n  bucket: none\n",
+        lambda text: text.replace("\n#  ", "\n "),
+        lambda text: "rules:\n- {domain: mine.example, bucket: none}\nversion: 1\n",
+        lambda text: "",
+    ],
+)
+def test_a_rule_joins_pending_rules_in_any_layout(sai, say, home, write, edit):
+    own = edit(active_rules(home))
+    write(RULES, own)
+    sai("approve", say(BANK)["proposal"])
+    assert say("rules")["reply"] == "domain 'bank.example' → L1/Finance"
+    merged = (home.overlay / RULES).read_text()
+    assert set(own.splitlines()) <= set(merged.splitlines())
+    before, after = ((yaml.safe_load(it) or {}).get("rules") or [] for it in (own, merged))
+    assert after == [*before, {"domain": "bank.example", "bucket": "finance"}]
+    sai("rollback")
+    assert (home.overlay / RULES).read_text() == own
+
+
+def test_a_pending_edit_of_the_same_rule_is_never_lost_or_misplaced(sai, say, teach, home, write):
+    teach(BANK), teach(SHOP)
+    applied = active_rules(home)
+    for edited, command in [
+        (applied.replace("finance", "partners", 1), "add rule: bank.example → personal"),
+        (applied.replace("shop.example", "shop.example  # keep"), "remove rule: shop.example"),
+    ]:
+        write(RULES, edited)
+        assert "not applied yet" in sai("approve", say(command)["proposal"], code=1).err
+        assert (home.overlay / RULES).read_text() == edited and active_rules(home) == applied
+    narrowed = applied.replace("bucket: updates\n", "bucket: updates\n    subject: sale\n")
+    write(RULES, narrowed)
+    teach("remove rule: shop.example")
+    assert (home.overlay / RULES).read_text() == narrowed
+
+
+def test_a_proposal_that_a_newer_rule_contradicts_is_refused(sai, say, write):
+    say(BANK)
+    write(RULES, rules({"domain": "bank.example", "bucket": "partners"}))
+    sai("apply", "--yes")
+    assert "now sends domain 'bank.example' to partners" in sai("approve", 1, code=1).err
 
 
 def test_approval_evaluates_again_on_the_release_that_is_active(sai, say, teach, home):

@@ -6,7 +6,7 @@ import pytest
 
 from sai.channels.slack.channel import serve
 from tests.fakes.slack import OWNER, FakeSlack, until
-from tests.samples import small_mailbox
+from tests.feedback.tagged import tagged  # noqa: F401
 
 
 @pytest.fixture
@@ -20,12 +20,9 @@ def slack(monkeypatch):
 
 
 @pytest.fixture
-def connected(sai, slack, tmp_path):
-    mailbox = small_mailbox(tmp_path / "mail.mbox")
-    sai("init", "--yes", "--mailbox", mailbox)
-    sai("run", "email-tagger")
+def connected(sai, slack, tagged):  # noqa: F811
     sai("connect", "slack", "--owner", OWNER, "--yes")
-    return mailbox
+    return tagged
 
 
 @pytest.fixture

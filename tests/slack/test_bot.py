@@ -6,6 +6,7 @@ from datetime import date, datetime, timedelta
 
 import pytest
 import time_machine
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -165,6 +166,20 @@ def test_news_is_posted_once_and_at_most_five_questions_a_day(sai, home, slack, 
         assert work(announce=True) == ""  # three batches went unanswered
         sai("say", "q1 skip")
         assert "desk@new.example" in work(announce=True)
+
+
+def test_a_skills_proposals_and_questions_go_to_its_feedback_channel(sai, home, work, write):
+    manifest = "skills/email-tagger/skill.yaml"
+    write(manifest, active_release(home).files[manifest].replace(b": sai-eval", b": '#Mail'"))
+    settings = yaml.safe_load((home.overlay / CHANNELS).read_text())
+    settings["slack"]["channels"]["mail"] = {"id": "CMAIL", "topics": ["asks", "approvals"]}
+    write(CHANNELS, yaml.safe_dump(settings, sort_keys=False))
+    sai("apply", "--yes"), sai("say", "add rule: bank.example -> finance")
+    tell_owner(home.db, "The model is down.")
+    with time_machine.travel(time.time() + 120):
+        Bot(home, read_channels(active_release(home).files).slack).announce()
+    places = home.db.all("SELECT channel FROM slack_posts ORDER BY effect")
+    assert [place for (place,) in places] == [CHANNEL, "CMAIL", "CMAIL"]
 
 
 def test_a_waiting_effect_is_approved_by_a_reaction(sai, home, slack, work, write):

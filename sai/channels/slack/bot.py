@@ -1,17 +1,20 @@
 """Working through the inbox: each event gets its reply, queued as the event is marked done."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
 
 from sai.assistant import conversation as assistant
 from sai.assistant.events import Event as AssistantEvent
 from sai.assistant.settings import SKILL as ASSISTANT
-from sai.channels.settings import SlackSettings
+from sai.channels.settings import SlackSettings, channel_name
 from sai.channels.slack import posts
 from sai.channels.slack.inbox import Event, Inbox
 from sai.channels.slack.posts import SLACK
 from sai.errors import Halt, SaiError
-from sai.feedback.commands import Command, from_slack, parse_all
+from sai.feedback.commands import Command, Topic, from_slack, parse_all
 from sai.feedback.conversation import Conversation
 from sai.feedback.news import news
 from sai.feedback.replies import Offered, Reply
@@ -22,6 +25,7 @@ from sai.overlay.release import Release
 from sai.policy import outbox
 from sai.policy.gate import Gate
 from sai.skills.deliveries import handle_message, listening_on
+from sai.skills.loader import load_skill
 
 _INTERRUPTED = (
     "I was interrupted while I worked on this. Check `status`, and say it again if needed."
@@ -61,12 +65,26 @@ class Bot:
         return True
 
     def announce(self) -> None:
-        """Each kind of news goes to the first channel that has its topic."""
-        places = {t: it.id for it in reversed(self.settings.channels.values()) for t in it.topics}
-        gate = Gate(self.home, active_release(self.home), "sai")
+        release = active_release(self.home)
+        gate = Gate(self.home, release, "sai")
+        topics = {topic for it in self.settings.channels.values() for topic in it.topics}
         with self.home.db.transaction():
-            for topic, reply in news(self.home, SLACK, places):
-                posts.queue(gate, places[topic], None, reply)
+            for topic, reply in news(self.home, SLACK, topics):
+                skills = [it.skill for it in reply.proposals] + [it.skill for it in reply.effects]
+                asked = defaultdict(list)
+                for question in reply.questions:
+                    asked[self._place(release, topic, question.skill)].append(question)
+                places = asked or {self._place(release, topic, *skills): []}
+                for place, questions in places.items():
+                    posts.queue(gate, place, None, replace(reply, questions=questions))
+
+    def _place(self, release: Release, topic: Topic, skill: str = "") -> str:
+        """The skill's `feedback.channel` if it has the topic, or else the first that has."""
+        fit = {name: it.id for name, it in self.settings.channels.items() if topic in it.topics}
+        with suppress(SaiError):  # SAI's own news, or a skill that is gone
+            if place := fit.get(channel_name(load_skill(release, skill).manifest.feedback.channel)):
+                return place
+        return next(iter(fit.values()))
 
     def send(self) -> bool:
         """Returns whether all is sent. What is not stays queued."""
