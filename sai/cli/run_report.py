@@ -48,10 +48,10 @@ class RunReport:
                 say("`sai review` asks you about what is undecided.")
         for tier, reason in summary.held_up.items():
             warn(f"{tier}: {reason}")
-        for action, state, reason, number in summary.effects:
+        for action, state, why, number in summary.effects:
             if state != "done":
                 advice = " `sai proposals` lists them." if state in ("waiting", "unknown") else ""
-                warn(f"{action}: {number:,} {state}{f' ({reason})' if reason else ''}.{advice}")
+                warn(f"{action}: {number:,} {state}{f' ({why})' if why else ''}.{advice}")
 
 
 def _row(decision: Decision) -> list[str]:

@@ -11,7 +11,7 @@ from email.header import decode_header
 from email.message import Message
 from email.parser import BytesParser
 from email.policy import compat32
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 from sai.address_field import ENCODED_WORD
@@ -94,7 +94,7 @@ def parse(raw: bytes, *, headers_only: bool = False) -> Message:
 
 def fields_of(message: Message) -> Fields:
     fields: Fields = {}
-    charset = cache(partial(message.get_content_charset, ""))
+    charset = cache(lambda: message.get_content_charset(""))
     for name, value in message.raw_items():
         if not value.isascii():
             content = value.encode("ascii", "surrogateescape")
