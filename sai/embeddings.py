@@ -6,17 +6,17 @@ that holds the model instead, or be `off`.
 
 import os
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache, cached_property
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Protocol
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from sai.errors import Unavailable
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 WEIGHTS = "onnx/model_quantized.onnx"
@@ -24,7 +24,7 @@ MAX_TOKENS = 256
 MAX_CHARACTERS = 16 * MAX_TOKENS  # spares the tokenizer what would be cut anyway
 MAX_THREADS = 8
 
-Vectors = NDArray[np.float32]
+Vectors: TypeAlias = "NDArray[np.float32]"
 
 
 class Embedder(Protocol):
@@ -46,6 +46,8 @@ def local_embedder() -> Embedder | None:
 
 
 def unit(vectors: Any) -> Vectors:
+    import numpy as np
+
     rows = np.asarray(vectors, dtype=np.float32)
     scaled: Vectors = rows / np.linalg.norm(rows, axis=-1, keepdims=True).clip(1e-12)
     return scaled
@@ -57,11 +59,15 @@ class OnnxEmbedder:
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         """A text at a time on each core. In a batch, quantised texts sway each other."""
+        from concurrent.futures import ThreadPoolExecutor
+
         width = self._model[1].get_outputs()[0].shape[-1]
         with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
-            return unit(list(pool.map(self._sum_of_tokens, texts)) or np.empty((0, width)))
+            return unit(list(pool.map(self._sum_of_tokens, texts))).reshape(-1, width)
 
     def _sum_of_tokens(self, text: str) -> Any:
+        import numpy as np
+
         tokenizer, session = self._model
         clean = text[:MAX_CHARACTERS].encode(errors="replace").decode()
         ids = np.array([tokenizer.encode(clean).ids], np.int64)

@@ -16,6 +16,7 @@ from sai.errors import SaiError
 from sai.home import Home
 from sai.search.documents import Documents
 from sai.search.index import Progress
+from sai.search.reading import KINDS, read_text
 
 MAX_QUERIES_BYTES = 10_000_000
 
@@ -51,6 +52,8 @@ def ingest(
         report = documents.ingest(folder or documents_folder(release_if_any(documents.home)), show)
     for path, reason in report.skipped.items():
         warn(f"Skipped {path}: it {reason}")
+    if report.other_kinds:
+        warn(f"Passed over {counted(report.other_kinds, 'file')}: only {KINDS} are read.")
     emit(asdict(report)) if json else say(report)
 
 
@@ -120,13 +123,11 @@ def list_documents(json: Json = False) -> None:
 
 
 def _read_queries(file: Path) -> list[str]:
-    with file.open(encoding="utf-8-sig") as lines:
-        try:
-            text = lines.read(MAX_QUERIES_BYTES + 1)
-        except UnicodeDecodeError:
-            text = "\0"
-    if "\0" in text:
-        raise SaiError(f"{file} is not UTF-8 text. Save it as UTF-8.")
-    if len(text) > MAX_QUERIES_BYTES:
+    with file.open("rb") as opened:
+        content = opened.read(MAX_QUERIES_BYTES + 1)
+    if len(content) > MAX_QUERIES_BYTES:
         raise SaiError(f"{file} is over the limit of {MAX_QUERIES_BYTES:,} bytes. Split it.")
-    return [line.strip() for line in text.split("\n") if line.strip()]
+    try:
+        return [line.strip() for line in read_text(content).split("\n") if line.strip()]
+    except SaiError as error:
+        raise SaiError(f"{file} {error}") from None

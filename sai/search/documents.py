@@ -1,24 +1,21 @@
 """The owner's documents: kept in step with their folders, and searched."""
 
 import os
-import re
 import stat
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from sai.errors import SaiError
 from sai.home import Home
 from sai.items import sha256
+from sai.search.engine import Engine, Hit
 from sai.search.index import Index, Progress, quiet
+from sai.search.joining import HIT_PASSAGES, joined
 from sai.search.passages import Passage
-from sai.search.reading import SUFFIXES, read_passages
+from sai.search.reading import KINDS, SUFFIXES, read_passages
 from sai.search.words import storable
-
-if TYPE_CHECKING:
-    from sai.search.engine import Engine, Hit
 
 MAX_FILE_BYTES = 100_000_000
 COMMIT_PASSAGES = 2000  # few commits, yet the write lock is never held for long
@@ -30,6 +27,7 @@ class Ingested:
     changed: int = 0
     unchanged: int = 0
     removed: int = 0
+    other_kinds: int = 0
     skipped: dict[str, str] = field(default_factory=dict)
     """The reason, by path."""
 
@@ -59,7 +57,7 @@ class _Read:
 
 
 class Documents:
-    def __init__(self, home: Home, engine: "Engine") -> None:
+    def __init__(self, home: Home, engine: Engine) -> None:
         self.home = home
         self.db = home.db
         self.engine = engine
@@ -75,7 +73,7 @@ class Documents:
         if not os.path.exists(root):
             raise SaiError(f"There is no folder or file {path}. Check the name.")
         if not os.path.isdir(root) and not root.lower().endswith(SUFFIXES):
-            raise SaiError(f"{path} is not a kind of file that is read: {', '.join(SUFFIXES)}.")
+            raise SaiError(f"{path} is not a kind of file that is read: {KINDS}.")
         if Path(root).is_relative_to(self.home.path.resolve()):
             raise SaiError(f"{path} is in SAI's own data folder. Copy the file elsewhere first.")
         with self.home.lock("documents").or_refuse("Another ingest is running. Let it finish."):
@@ -91,21 +89,8 @@ class Documents:
             except SaiError as error:
                 self.engine.without_embedder(error)
 
-    def search(self, query: str, limit: int) -> list["Hit"]:
-        """Two neighbours that are both found become one hit, unless a page ends between them."""
-        hits: list[Hit] = []
-        single: dict[tuple[int, str], int] = {}
-        for hit in self.engine.search(self.index, query, 2 * limit):
-            page = hit.passage.place if hit.passage.place.startswith("page") else ""
-            if beside := {(hit.id - 1, page), (hit.id + 1, page)} & single.keys():
-                rank = single.pop(min(beside, key=single.__getitem__))
-                hits[rank] = _joined(hits[rank], hit)
-            elif len(hits) == limit:
-                break
-            else:
-                single[hit.id, page] = len(hits)
-                hits.append(hit)
-        return hits
+    def search(self, query: str, limit: int) -> list[Hit]:
+        return joined(self.engine.search(self.index, query, HIT_PASSAGES * limit), limit)
 
     def forget(self, name: str) -> int:
         """Drop a file or folder, named by its path or the end of it. Counts the passages."""
@@ -124,7 +109,7 @@ class Documents:
     def _update(self, root: str, progress: Progress) -> Ingested:
         report = Ingested()
         known = self._known(root)
-        files = dict(self._walk(root, report.skipped))
+        files = dict(self._walk(root, report))
         # What lies in a folder that cannot be listed now may well be there still.
         unlisted = tuple(path + os.sep for path in report.skipped)
         gone = [path for path in known if path not in files and not path.startswith(unlisted)]
@@ -167,11 +152,11 @@ class Documents:
         )
         return {path: (stamp, digest, problem) for path, stamp, digest, problem in rows}
 
-    def _walk(self, root: str, skipped: dict[str, str]) -> Iterator[tuple[str, str]]:
+    def _walk(self, root: str, report: Ingested) -> Iterator[tuple[str, str]]:
         if not os.path.isdir(root):
             yield root, _stamp(os.stat(root))
             return
-        folders, own = [root], str(self.home.path.resolve())
+        folders, own, skipped = [root], str(self.home.path.resolve()), report.skipped
         while folders:
             folder = folders.pop()
             try:
@@ -189,6 +174,8 @@ class Documents:
                             skipped[entry.path] = "links out of the folder. Ingest it by itself."
                     elif entry.name.lower().endswith(SUFFIXES):
                         yield entry.path, _stamp(entry.stat())
+                    else:
+                        report.other_kinds += 1
             except OSError as error:
                 skipped[folder] = f"cannot be listed ({error.strerror}). Check its permissions."
 
@@ -233,13 +220,3 @@ def _read(path: str, stamp: str, known_digest: str) -> _Read:
     except SaiError as error:
         return _Read(path, stamp, digest, [], str(error))
     return _Read(path, stamp, digest, passages)
-
-
-def _joined(better: "Hit", other: "Hit") -> "Hit":
-    first, second = (hit.passage for hit in sorted((better, other), key=lambda hit: hit.id))
-    numbers = re.findall(r"\d+", f"{first.place} {second.place}")
-    unit = first.place[:4]
-    same = numbers[0] == numbers[-1]
-    place = f"{unit} {numbers[0]}" if same else f"{unit}s {numbers[0]}-{numbers[-1]}"
-    passage = Passage(f"{first.text}\n{second.text}", first.context, place)
-    return replace(better, passage=passage, relevant=better.relevant or other.relevant)

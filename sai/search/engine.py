@@ -4,20 +4,20 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
+from sai.embeddings import MODEL, Embedder, Vectors
 from sai.errors import Halt, SaiError
 from sai.search.index import EMBED_BATCH, Index
 from sai.search.passages import Passage
-from sai.search.words import storable, terms
+from sai.search.words import is_latin, storable, terms
 
 if TYPE_CHECKING:
-    from sai.embeddings import Embedder, Vectors
     from sai.search.rerank import Reranker
 
 MAX_QUERY_CHARACTERS = 2000
 RERANK_PASSAGES = 30
 RERANK_CHARACTERS = 8000  # about half a second on one core
 CATCH_UP_PASSAGES = 4 * EMBED_BATCH  # the most that a search embeds before it answers
-LOG_ODDS_RANGE = 20  # the cross-encoder says -10 to 10; the fused score is 0 to 1
+LOG_ODDS_RANGE = 10  # a lead of this much in log-odds outweighs any lead in the fused score
 RELEVANT_LOG_ODDS = -7.0  # unrelated text gets about -11, and a loose paraphrase about -6
 RELEVANT_WORD_SHARE = 0.5
 
@@ -50,7 +50,9 @@ class Engine:
         from sai.search.scores import best, by_keywords
 
         scores, share = by_keywords(index, words, last + 2)
-        if (meaning := self._by_meaning(index, query, last + 2)) is not None:
+        latin = is_latin(query)  # to the English models, other scripts are noise
+        understood = latin or (self.embedder and self.embedder.name != MODEL)
+        if understood and (meaning := self._by_meaning(index, query, last + 2)) is not None:
             scores = (scores + meaning) / 2
         # Up to two in three of the best positions are the gaps between sources.
         positions = best(scores, 3 * max(limit, RERANK_PASSAGES))
@@ -60,7 +62,7 @@ class Engine:
             for at in positions
             if (id := index.first + at) in found
         ]
-        return self._rerank(query, hits)[:limit]
+        return (self._rerank(query, hits) if latin else hits)[:limit]
 
     def without_embedder(self, error: SaiError) -> None:
         if isinstance(error, Halt):

@@ -3,7 +3,6 @@
 import io
 import json
 import logging
-import math
 import re
 from dataclasses import replace
 from itertools import accumulate
@@ -20,10 +19,12 @@ LAYOUTS = {
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), JSON),
 }
 SUFFIXES = (*LAYOUTS, ".pdf")
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # with more to choose from, short texts are misread
+KINDS = ", ".join(SUFFIXES)
+MAX_PDF_CONTENT_BYTES = 100_000_000  # of all pages, unpacked; images do not count
 
 MAX_PDF_CONTENT_BYTES = 100_000_000  # of all pages, unpacked; images do not count
 
+_BROKEN_WORD = re.compile(r"(?<=[a-z])[-\xad]\n(?=[a-z])")
 _JSON_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*+"?')  # an open string must not be scanned twice
 
 
@@ -33,20 +34,23 @@ def read_passages(name: str, content: bytes) -> list[Passage]:
     suffix, title = path.suffix.lower(), path.stem
     if suffix == ".pdf":
         return _pdf_passages(title, content)
-    text, layout = read_text(content), LAYOUTS.get(suffix, TEXT)
+    # Programs write stray bytes into logs, which would pass for another encoding.
+    text = read_text(content, "utf-8-sig" if suffix == ".log" else None)
+    layout = LAYOUTS.get(suffix, TEXT)
     if layout is JSON:
         text = re.sub(r"\n[ \t]+", "\n", _JSON_STRING.sub(_unescaped, text))
     return list(split(text, title, layout))
 
 
-def read_text(content: bytes) -> str:
-    from charset_normalizer import from_bytes
+def read_text(content: bytes, encoding: str | None = None) -> str:
+    import chardet
 
-    found = from_bytes(content, cp_isolation=ENCODINGS, threshold=math.inf).best()
-    text = str(found)
-    if found is None or text.count("\0") * 10 > len(text):
-        raise SaiError("is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    return storable(text).replace("\r\n", "\n").replace("\r", "\n")
+    if not encoding:
+        encoding = chardet.detect(content, max_bytes=len(content) + 1)["encoding"]
+    text = io.TextIOWrapper(io.BytesIO(content), encoding or "utf-8", "replace").read()
+    if (text.count("\0") + text.count("\ufffd")) * 10 > len(text):
+        raise SaiError("cannot be read as text. Save it as UTF-8.")
+    return storable(text)
 
 
 def _unescaped(string: re.Match[str]) -> str:
@@ -77,7 +81,7 @@ def _pdf_passages(title: str, content: bytes) -> list[Passage]:
     passages = [
         replace(passage, place=f"page {number}")
         for number, text in enumerate(pages, 1)
-        for passage in split(storable(text), title)
+        for passage in split(_BROKEN_WORD.sub("", storable(text)), title)
     ]
     if not passages:
         raise SaiError("has no text, so it is probably a scan. Run it through OCR first.")

@@ -25,7 +25,7 @@ def by_keywords(index: Index, words: list[str], size: int) -> tuple[Vectors, Vec
     cursor = index.db.connection.cursor()
     cursor.row_factory = None
     for word in words:
-        rows = np.fromiter(chain.from_iterable(cursor.execute(query, [f'"{word}"'])), np.float64)
+        rows = np.fromiter(chain.from_iterable(cursor.execute(query, [word])), np.float64)
         positions, own = rows[::2].astype(np.intp), rows[1::2]
         scores = np.zeros(size, np.float32)
         for offset, weight in ((-1, NEIGHBOUR_SHARE), (1, NEIGHBOUR_SHARE), (0, 1)):

@@ -13,7 +13,8 @@ through to too under until up ve very was we were what when where which while wh
 with would you your"""
 COMMON_WORDS = frozenset(_COMMON.split())
 
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Japanese, Chinese and Korean
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Thai, Lao, CJK
+_INFLECTED = re.compile("[\u0370-\u052f]{5,}")  # Greek and Cyrillic
 _UNSPACED_LETTER = re.compile(f"[{_UNSPACED}]")
 _UNSPACED_PAIR = re.compile(f"(?=([{_UNSPACED}])([{_UNSPACED}]))")
 _WORD = re.compile(r"(?:[^\W_]|[\u0900-\u0963\u0966-\u0dff])+")  # with Indic vowel signs
@@ -32,13 +33,23 @@ def all_words(text: str) -> list[str]:
 
 
 def terms(query: str) -> list[str]:
-    """Words and phrases with no punctuation, so that none can be read as FTS5 syntax."""
+    """Quoted words and phrases with no punctuation, so that none can be read as FTS5 syntax."""
     words = all_words(query)
     telling = [word for word in words if word not in COMMON_WORDS] or words
     # The parts of a date, an address or a version mean little unless they stand together.
     phrases = [" ".join(_WORD.findall(found)) for found in _IDENTIFIER.findall(query.lower())]
     phrases += [" ".join(pair) for pair in _UNSPACED_PAIR.findall(query)]
-    return list(dict.fromkeys(telling + phrases))[:MAX_TERMS]
+    return list(dict.fromkeys(map(_quoted, telling + phrases)))[:MAX_TERMS]
+
+
+def _quoted(term: str) -> str:
+    """FTS5 stems English alone. Elsewhere a word's beginning stands in for its stem."""
+    return f'"{term[: max(4, len(term) - 3)]}"*' if _INFLECTED.fullmatch(term) else f'"{term}"'
+
+
+def is_latin(text: str) -> bool:
+    letters = [letter for letter in text if letter.isalpha()]
+    return 2 * sum(letter < "\u0250" for letter in letters) >= len(letters)
 
 
 def storable(text: str) -> str:

@@ -1,10 +1,15 @@
 import json
 import os
+import subprocess
+import sys
+from datetime import datetime
 from pathlib import Path
 
 import pypdf
 import pytest
 from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
+
+from scripts.benchmarks.conversation import Turn, transcripts
 
 
 @pytest.fixture
@@ -55,6 +60,49 @@ def test_every_kind_of_file_is_found_with_its_place(sai, folder, find):
         assert (hit["source"], hit["place"]) == (str(folder / name), place)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_text_reads_the_same_however_it_was_saved(sai, folder, tmp_path, encoding):
+    text = "The café’s crème brûlée costs €3.\r\nIt is “very good”, says the owner."
+    (folder / "a.txt").write_bytes(text.encode(encoding))
+    (tmp_path / "q.txt").write_bytes("Where’s the café?\r\n".encode(encoding))
+    sai("docs", "ingest", folder)
+    row = sai("docs", "search", "--queries", tmp_path / "q.txt", "--json").json
+    assert (row["query"], row["hits"][0]["text"]) == ("Where’s the café?", text.replace("\r", ""))
+
+
+@pytest.mark.parametrize("kind", ["md", "txt", "json", "csv"])
+def test_a_turn_is_found_by_the_date_of_its_session(sai, folder, find, kind):
+    turns = [
+        Turn(datetime(2024, month, 8), speaker, text)
+        for month in (3, 4, 6)
+        for speaker, text in [
+            *[("Host", "Nothing much has happened here, and the weather is mild.")] * 30,
+            ("Guest", f"I planted {month * 11} leeks."),
+            *[("Host", "That is good to hear, and I hope that it goes on like this.")] * 30,
+        ]
+    ]
+    (folder / f"chat.{kind}").write_text(transcripts(turns)[kind])
+    sai("docs", "ingest", folder)
+    for month, number in (("March", 33), ("April", 44), ("June", 66)):
+        (hit,) = find(f"What was planted in {month}?", "--limit", 1)
+        assert f"I planted {number} leeks." in hit["text"] and len(hit["text"]) < 1600
+
+
+def test_an_unchanged_folder_loads_no_heavy_library(sai, folder):
+    (folder / "a.txt").write_text("quince")
+    sai("docs", "ingest", folder)
+    command = [sys.executable, "-X", "importtime", "-c", "from sai.cli import main; main()"]
+    ran = subprocess.run([*command, "docs", "ingest", folder], capture_output=True, text=True)
+    assert "1 unchanged" in ran.stdout
+    assert not {"numpy", "chardet", "sai.policy.effects"} & set(ran.stderr.split())
+
+
+def test_a_word_broken_across_lines_of_a_pdf_is_found(sai, folder, find):
+    write_pdf(folder / "a.pdf", "pome-) Tj 0 -14 Td (granate")
+    sai("docs", "ingest", folder)
+    assert find("pomegranate")
+
+
 def test_json_that_was_cut_off_is_still_read(sai, folder, find):
     (folder / "a.json").write_text('{"quince": "' + '\\"' * 100_000)
     sai("docs", "ingest", folder)
@@ -66,7 +114,8 @@ def test_what_cannot_be_read_is_reported_each_time_and_skipped(sai, folder, find
     (folder / "broken.pdf").write_bytes(b"%PDF-1.4 nonsense")
     write_pdf(folder / "scan.pdf", "")
     write_pdf(folder / "locked.pdf", "text", password="x")
-    (folder / "wide.txt").write_text("text", encoding="utf-16")
+    (folder / "binary.txt").write_bytes(bytes(range(256)) * 9)
+    (folder / "letter.docx").touch()
     os.mkfifo(folder / "pipe.txt")
     (tmp_path / "private.txt").write_text("quince")
     (folder / "link.txt").symlink_to(tmp_path / "private.txt")
@@ -74,7 +123,15 @@ def test_what_cannot_be_read_is_reported_each_time_and_skipped(sai, folder, find
     for _ in range(2):
         ran = sai("docs", "ingest", folder)
         assert "6 skipped" in ran.out
-        for cause in ("as PDF", "scan", "password", "UTF-8", "ordinary", "links out"):
+        for cause in (
+            "as PDF",
+            "scan",
+            "password",
+            "UTF-8",
+            "ordinary",
+            "links out",
+            "over 1 file",
+        ):
             assert cause in ran.err
     assert len(find("quince")) == 1
 
@@ -91,7 +148,7 @@ def test_changed_and_deleted_files_leave_nothing_stale(sai, folder, find, home):
     (folder / "changed.txt").write_text("newchanged")
     os.utime(folder / "changed.txt", ns=(before.st_atime_ns, before.st_mtime_ns))
     (folder / "deleted.txt").unlink()
-    (folder / "spoilt.txt").write_bytes(b"\xff\xfe")
+    (folder / "spoilt.txt").write_bytes(b"\0\0\0\1")
     (folder / "touched.txt").touch()
     assert "0 added, 1 changed, 2 unchanged, 1 removed" in sai("docs", "ingest", folder).out
     assert not find("oldchanged olddeleted oldspoilt")

@@ -2,11 +2,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from sai.embeddings import local_embedder
+from sai.embeddings import MODEL, local_embedder
 from sai.errors import Unavailable
 from sai.search.engine import CATCH_UP_PASSAGES, Engine
 from sai.search.index import Index
-from sai.search.passages import PASSAGE_CHARACTERS, Passage, split
+from sai.search.passages import JSON, MARKDOWN, PASSAGE_CHARACTERS, TABLE, TEXT, Passage, split
 from tests.fakes.embedder import FakeEmbedder
 
 TEXTS = [
@@ -17,6 +17,8 @@ TEXTS = [
     "host 10.0.3.7 failed",
     "7 hosts of 10 failed 3 times with 0",
     "an eﬃcient engine",
+    "договор аренды квартиры",
+    "สัญญาเช่าบ้านหมดอายุ",
 ]
 
 
@@ -33,7 +35,16 @@ def best(engine, index, query):
 
 
 @pytest.mark.parametrize(
-    ("query", "number"), [("CARS?", 0), ("東京", 2), ("10.0.3.7", 4), ("efficient", 6), ("in", 1)]
+    ("query", "number"),
+    [
+        ("CARS?", 0),
+        ("東京", 2),
+        ("10.0.3.7", 4),
+        ("efficient", 6),
+        ("in", 1),
+        ("квартира", 7),
+        ("เช่าบ้าน", 8),
+    ],
 )
 def test_keywords_alone(index, query, number):
     assert best(Engine(), index, query) == [TEXTS[number]]
@@ -42,6 +53,13 @@ def test_keywords_alone(index, query, number):
 def test_embeddings_find_what_keywords_miss(index):
     assert best(Engine(), index, "automobile") == []
     assert best(Engine(FakeEmbedder()), index, "automobile") == [TEXTS[0]]
+
+
+def test_the_english_model_is_not_asked_about_other_scripts(index):
+    english, other = FakeEmbedder(MODEL), FakeEmbedder()
+    for embedder in (english, other):
+        assert best(Engine(embedder), index, "договор") == [TEXTS[7]]
+    assert "договор" in other.embedded and not english.embedded
 
 
 def test_passages_are_embedded_once_and_again_when_the_model_changes(index):
@@ -105,13 +123,18 @@ def test_any_query_text_is_safe(index, text):
     assert TEXTS[0] in [it.source for it in Engine().search(index, f"red {text}", 10)]
 
 
-pieces = st.sampled_from(["word ", "End. ", "\n", "\n\n", "\n# Head\n", "\n```\n", "x" * 700, "語"])
+pieces = st.sampled_from(
+    ["word ", "End. ", "\n", "\n\n", "\n# Head\n", "\n```\n", "x" * 700, "語"]
+) | st.sampled_from(["\nHost: ", "\n8 May 2024\n", '"2024-05-08", [', "}, {"])
 
 
-@given(st.lists(st.tuples(pieces, st.integers(1, 60)), max_size=12), st.booleans())
-def test_passages_lose_nothing_and_know_their_lines(runs, markdown):
+@given(
+    st.lists(st.tuples(pieces, st.integers(1, 60)), max_size=12),
+    st.sampled_from([TEXT, MARKDOWN, JSON, TABLE]),
+)
+def test_passages_lose_nothing_and_know_their_lines(runs, layout):
     text = "".join(piece * times for piece, times in runs)
-    passages = list(split(text, markdown=markdown))
+    passages = list(split(text, layout=layout))
     assert "".join("".join(it.text for it in passages).split()) == "".join(text.split())
     for passage in passages:
         numbers = [int(number) for number in passage.place.split()[1].split("-")]
@@ -121,5 +144,17 @@ def test_passages_lose_nothing_and_know_their_lines(runs, markdown):
 
 def test_passages_carry_their_headings_or_their_tables_header():
     text = "# Car\n\n## Tyres\nsoft\n```\n# not a heading\n```\n## Oil\nthick"
-    assert [it.context for it in split(text, markdown=True)] == ["Car\nTyres", "Car\nOil"]
+    assert [it.context for it in split(text, layout=MARKDOWN)] == ["Car\nTyres", "Car\nOil"]
     assert {it.context for it in split("name,price\n" + "row,1\n" * 500)} == {"name,price"}
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "We signed it on 8 May 2024.",
+        "Host: since 8 May 2024 it rains!",
+        "8 May 2024\n9 May 2024: ok",
+    ],
+)
+def test_a_date_in_passing_heads_nothing(line):
+    assert [it.context for it in split(f"Title\n\ntext\n{line}\n")] == ["Title"]

@@ -7,6 +7,7 @@ from datetime import datetime
 from sai.assistant.memory.core import Core
 from sai.assistant.memory.wording import blanked, mentions, without
 from sai.errors import SaiError
+from sai.search.dates import spelt
 from sai.search.engine import Engine
 from sai.search.index import Index
 from sai.search.passages import Passage, spans
@@ -104,7 +105,7 @@ class History:
         self.db.execute(query, [self.person, text, through])
 
     def day(self, at: float) -> str:
-        return f"{datetime.fromtimestamp(at, self.core.zone):%A %-d %B %Y}"
+        return spelt(datetime.fromtimestamp(at, self.core.zone))
 
     def _index(self, turn: Turn) -> None:
         text, day = turn.text, self.day(turn.at)

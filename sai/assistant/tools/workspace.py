@@ -15,6 +15,7 @@ from pydantic import Field
 from sai.assistant.caller import Caller
 from sai.assistant.tools.tool import MAX_RESULT_CHARACTERS, Excerpt, Number, Text, tool
 from sai.errors import SaiError
+from sai.search.reading import read_text
 from sai.store.disk import write_atomically
 
 MAX_FILE_BYTES = 5_000_000
@@ -34,7 +35,7 @@ def read_file(caller: Caller, path: Text, from_line: Number = 1) -> list[Excerpt
         raise SaiError(f"{path} is not an ordinary file.")
     if status.st_size > MAX_FILE_BYTES:
         raise SaiError(f"{path} is over the limit of {MAX_FILE_BYTES:,} bytes.")
-    lines = file.read_text("utf-8-sig", "replace").splitlines()
+    lines = read_text(file.read_bytes()).splitlines()
     shown = lines[from_line - 1 :][:READ_LINES]
     if not shown:
         return [Excerpt(f"The file has {len(lines)} lines.")]
