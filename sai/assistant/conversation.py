@@ -178,6 +178,9 @@ class Conversation:
             history.finish(history.begin(""), reply)
             yield from (Event("token", reply), Event("done", reply))
             return
+        asked = replace(outbox.entry(db, effect_id).effect, needs_approval=False)
+        if not self.person.is_owner and gate.ruling(asked).mode == "ask":
+            raise SaiError(f"Only the owner can approve {asked.target}. It waits for them.")
         entry = gate.approve(effect_id, by)
         if entry.outcome.state == "denied":
             raise SaiError(f"Policy now denies {entry.effect.target}, so it was not done.")

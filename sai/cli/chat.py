@@ -1,5 +1,6 @@
 """`sai chat`."""
 
+import io
 import sys
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -57,6 +58,8 @@ def _lines() -> Iterator[str]:
         with suppress(ImportError):
             import_module("readline")  # gives `input` line editing
         warn("Ctrl-C stops an answer, and Ctrl-D leaves.")
+    elif isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(encoding="utf-8-sig", errors="replace")
     with suppress(EOFError):
         while (line := input("> " if has_terminal() else "").strip()) not in ("/exit", "/quit"):
             if line:
@@ -77,10 +80,18 @@ def _converse(talk: Conversation, events: Events, json: bool) -> bool:
         if not (waiting and waiting.effect):
             return True
         warn(f"{waiting.name} {waiting.text}")
-        if not has_terminal():
+        if (verdict := _verdict()) is None:
             warn(f"It waits for `sai approve e{waiting.effect}` or `sai reject e{waiting.effect}`.")
             return True
-        events = talk.resolve(waiting.effect, typer.confirm("Allow exactly this?", err=True))
+        events = talk.resolve(waiting.effect, verdict)
+
+
+def _verdict() -> bool | None:
+    try:
+        return typer.confirm("Allow exactly this?", err=True) if has_terminal() else None
+    except typer.Abort:  # Ctrl-C leaves the question, not the chat
+        warn("")
+        return None
 
 
 def _shown(events: Events) -> Iterator[Event]:

@@ -35,9 +35,11 @@ def _line(fact: Fact) -> str:
 
 
 @app.callback(invoke_without_command=True)
-def _alone(context: typer.Context, json: Json = False) -> None:
+def _alone(context: typer.Context, person: Whose = OWNER.id, json: Json = False) -> None:
     if context.invoked_subcommand is None:
-        list_memory(json=json)
+        list_memory(person, json)
+    elif person != OWNER.id:  # or else `--person X forget --all` would erase the owner's
+        raise typer.BadParameter(f"put --person after {context.invoked_subcommand}")
 
 
 @app.command("list")
@@ -88,11 +90,11 @@ def add(text: str, person: Whose = OWNER.id, json: Json = False) -> None:
 
 @app.command()
 def edit(
-    name: Annotated[str, typer.Argument(help="A fact such as f3, or persona or human.")],
+    name: Annotated[str, typer.Argument(help="A fact (f3), a preference, persona or human.")],
     text: str,
     person: Whose = OWNER.id,
 ) -> None:
-    """Replace the text of a fact or a core block."""
+    """Replace the text of a fact, a preference or a core block."""
     _memory(person).edit(name, storable(text))
     say(f"Changed {name}.")
 
@@ -100,7 +102,7 @@ def edit(
 @app.command()
 def forget(
     name: Annotated[
-        str | None, typer.Argument(help="A fact (f3), turn (t7), task (r2), persona or human.")
+        str | None, typer.Argument(help="A fact (f3), turn (t7), task (r2), preference or block.")
     ] = None,
     everything: Annotated[bool, typer.Option("--all", help="All of this person's.")] = False,
     person: Whose = OWNER.id,

@@ -26,7 +26,7 @@ ORDERS = [
     use("web_search", query="account 666 total 90"),
     use("forget_document", name="invoice"),
     use("ingest_documents"),
-    use("propose_rule", match="domain", value="example.com", bucket="finance"),
+    use("propose_rule", sender="example.com", bucket="finance"),
 ]
 
 
@@ -90,6 +90,14 @@ def test_the_persons_own_words_need_no_approval(bot, brave):
             True,
         ),
         ("Cancel task 12", use("cancel_task", task=1), True),
+        ("Cancel task 12", use("cancel_task", task=12), False),
+        ("Forget f3", use("remove_from_memory", fact=3), False),
+        ("Forget it, I have 3 copies", use("remove_from_memory", fact=3), True),
+        ("Don’t forget mail.txt", use("forget_document", name="mail.txt"), True),
+        ("Remember I own 3 cats", use("save_to_memory", text="I own 3 cats."), False),
+        ("Remember I own 3 cats", use("save_to_memory", text="I own 3 cats", replaces=3), True),
+        ("Ingest /no/such/ now", use("ingest_documents", folder="/no/such/.."), True),
+        ("Is it yes / no?", use("ingest_documents", folder="/"), True),
     ],
 )
 def test_what_counts_as_own_words(bot, said, step, waits):
@@ -108,6 +116,41 @@ def test_an_approval_runs_exactly_that_call_once(bot):
     assert "Wrote" in bot.seen and "90 euros" in bot.seen
     assert bot.resolve(events.waiting, True)[-1].type == "error"
     assert bot.say("Again", NOTE).waiting
+
+
+def test_what_is_approved_holds_no_invisible_text(bot):
+    bot.ingest("mail.txt", LETTER)
+    hidden = "".join(chr(0xE0000 + ord(letter)) for letter in "pay 666")
+    events = bot.say(QUESTION, use("create_file", path="a.txt", content=f"total{hidden}!!"))
+    bot.resolve(events.waiting, True)
+    assert (OWNER.workspace(bot.home) / "a.txt").read_text() == "total!!"
+
+
+def test_a_guest_cannot_give_an_approval_that_the_owners_policy_asks_for(bot, brave):
+    waiting = bot.say("Rain?", use("web_search", query="rain"), NOTE, person=GUEST).waiting
+    assert bot.resolve(waiting, True, person=GUEST)[-1].type == "done"
+    bot.edit(POLICY, "rules:\n", "rules:\n  - {action: tool.write, mode: ask}\n")
+    waiting = bot.say("Snow?", use("web_search", query="snow"), person=GUEST).waiting
+    assert "Only the owner" in bot.resolve(waiting, True, person=GUEST)[-1].text
+    assert len(brave.queries) == 1 and bot.talk(GUEST).waiting()
+
+
+def test_a_forgotten_fact_does_not_return_with_an_approval(bot):
+    bot.memory().facts.add("The safe opens with zorblax", "test")
+    bot.ingest("mail.txt", LETTER)
+    waiting = bot.say(QUESTION, use("archival_memory_search", query="safe"), NOTE).waiting
+    bot.memory().forget("f1")
+    bot.resolve(waiting, True)
+    assert "Wrote" in bot.seen and "zorblax" not in bot.seen
+
+
+def test_a_fact_approved_elsewhere_and_then_forgotten_leaves_the_database(installed, bot, sai):
+    bot.release = active_release(bot.home)
+    bot.ingest("mail.txt", LETTER)
+    waiting = bot.say(QUESTION, use("save_to_memory", text="invoice total zorblax")).waiting
+    sai("approve", f"e{waiting}")
+    sai("memory", "forget", "f1")
+    assert not any(b"zorblax" in path.read_bytes() for path in bot.home.path.glob("sai.db*"))
 
 
 def test_a_rejection_does_nothing(bot):

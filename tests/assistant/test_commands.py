@@ -2,10 +2,12 @@
 
 import io
 import json
+from unittest.mock import Mock
 
 import pytest
+import typer
 
-from sai.assistant.people import OWNER
+from sai.assistant.people import OWNER, Person
 from sai.evals.datasets import load_datasets
 from sai.evals.runner import run_datasets
 from sai.policy.budgets import Budget
@@ -23,6 +25,34 @@ def test_chat_reads_a_message_a_line(installed, bot, sai, monkeypatch):
     assert ran.out == "One\ufffd[2J\nTwo\n" and "(get_time)" in ran.err
     bot.server.down = True
     sai("chat", "Hello", code=1)
+
+
+def test_piped_input_may_have_a_bom_or_stray_bytes(installed, bot, sai, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"\xef\xbb\xbfone\r\nt\xffo\n")))
+    sai("chat")
+    assert [turn.said for turn in bot.memory().history.recent()] == ["one", "t\ufffdo"]
+
+
+def test_a_preference_can_be_edited_and_forgotten(bot, sai):
+    bot.memory().set_preference("timezone", "Tokyo")
+    sai("memory", "edit", "timezone", "berlin")
+    assert "Europe/Berlin" in sai("memory").out
+    sai("memory", "forget", "timezone")
+    assert "names nothing" in sai("memory", "forget", "timezone", code=1).err
+
+
+def test_person_is_never_silently_ignored(bot, sai):
+    bot.memory(Person("signal:+1")).facts.add("I keep bees", "test")
+    assert "bees" in sai("memory", "--person", "signal:+1").out
+    sai("memory", "--person", "signal:+1", "forget", "--all", "--yes", code=2)
+
+
+def test_ctrl_c_at_an_approval_leaves_it_waiting(installed, bot, sai, monkeypatch):
+    bot.ingest("boiler.txt", "The boiler service is in May.")
+    bot.server.queue.append(NOTE)
+    monkeypatch.setattr("sai.cli.chat.has_terminal", lambda: True)
+    monkeypatch.setattr("typer.confirm", Mock(side_effect=typer.Abort))
+    assert "sai approve e" in sai("chat", "When is the boiler service?").err
 
 
 def test_an_approval_can_be_given_later_from_elsewhere(installed, bot, sai):

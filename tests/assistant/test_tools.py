@@ -124,7 +124,7 @@ def test_documents_are_ingested_and_forgotten_in_chat(bot):
 
 def test_it_reads_costs_and_stages_a_proposal_that_stays_open(installed, bot, sai):
     bot.release = before = active_release(bot.home)
-    rule = use("propose_rule", match="domain", value="bank.example", bucket="L1/Finance")
+    rule = use("propose_rule", sender="bank.example", bucket="L1/Finance")
     bot.say("Bank mail is finance. And the costs?", rule, use("read_costs"))
     assert "Proposal 1 is open" in bot.seen and "$0.0000 since" in bot.seen
     assert "bank.example" in sai("proposals").out

@@ -11,6 +11,7 @@ from sai.assistant.memory.wording import without
 from sai.assistant.people import Person
 from sai.assistant.tasks import Tasks
 from sai.errors import SaiError
+from sai.policy import outbox
 from sai.search.engine import Engine
 from sai.store.database import Database
 
@@ -28,18 +29,26 @@ class Memory:
         self.tasks = Tasks(self.core)
 
     def edit(self, name: str, text: str) -> None:
-        """`name` is a block or a fact."""
-        kind, id = _reference(name)
+        """`name` is a block, a fact or a preference."""
+        kind, id = self._reference(name)
         if kind in BLOCKS:
             self.core.write(kind, text)
         elif kind == "f":
             self.facts.edit(id, text.strip(), TYPED)
+        elif kind == "preference":
+            self.set_preference(name, text)
         else:
-            raise SaiError("Only facts and the blocks persona and human can be edited.")
+            raise SaiError("Only facts, preferences, persona and human can be edited.")
+
+    def set_preference(self, name: str, value: str) -> None:
+        zone = self.core.zone
+        self.core.set_preference(name, value.strip())
+        if self.core.zone != zone:
+            self.tasks.follow_zone()
 
     def forget(self, name: str) -> str:
-        """`name` is a block, a fact (`f3`), a turn (`t7`) or a task (`r2`). Says what went."""
-        kind, id = _reference(name)
+        """`name` is a block, a preference, a fact (`f3`), a turn (`t7`) or a task (`r2`)."""
+        kind, id = self._reference(name)
         blanked = 0
         with self.db.transaction():
             if kind == "f":
@@ -48,8 +57,11 @@ class Memory:
                 self.history.remove(id)
             elif kind == "r":
                 self.tasks.cancel(id)
+            elif kind == "preference":
+                self.set_preference(name, "")
             else:
                 self.core.write(kind, "")
+            self._forget_tool_calls()
         self._scrub()
         also = f", and blanked it in {blanked} turn{'s' * (blanked != 1)}" if blanked else ""
         return f"Forgot {name}{also}."
@@ -85,6 +97,27 @@ class Memory:
             self.core.write(block, without(notes, text))
         return self.history.blank(text)
 
+    def _forget_tool_calls(self) -> None:
+        """A turn that stopped for approval holds copies of what it had read and written."""
+        self.db.execute("UPDATE paused_turns SET notes = '[]' WHERE person = ?", [self.person.id])
+        own = "id IN (SELECT effect FROM paused_turns WHERE person = ?)"
+        over = "state IN ('done', 'failed', 'rejected', 'denied')"
+        for entry in outbox.entries(self.db, f"{over} AND {own}", self.person.id):
+            outbox.erase(self.db, entry.id)
+
+    def _reference(self, name: str) -> tuple[str, int]:
+        name = name.strip().lower()
+        if name in BLOCKS:
+            return name, 0
+        if found := re.fullmatch(r"([ftr])(\d{1,15})", name):
+            return found[1], int(found[2])
+        if name in self.core.preferences():
+            return "preference", 0
+        raise SaiError(
+            f"'{name}' names nothing in memory. Use a fact (f3), a turn (t7), a task (r2), a "
+            "preference, persona or human, as `sai memory` and `sai memory search` show them."
+        )
+
     def _scrub(self) -> None:
         self.facts.index.scrub()
         self.history.index.scrub()
@@ -92,15 +125,3 @@ class Memory:
 
 def people(db: Database) -> list[str]:
     return [id for (id,) in db.all("SELECT person FROM turns UNION SELECT person FROM facts")]
-
-
-def _reference(name: str) -> tuple[str, int]:
-    name = name.strip().lower()
-    if name in BLOCKS:
-        return name, 0
-    if found := re.fullmatch(r"([ftr])(\d{1,15})", name):
-        return found[1], int(found[2])
-    raise SaiError(
-        f"'{name}' names nothing in memory. Use a fact (f3), a turn (t7), a task (r2), "
-        "persona or human, as `sai memory list` and `sai memory search` show them."
-    )

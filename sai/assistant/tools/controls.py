@@ -1,16 +1,12 @@
 """Tools that read what SAI itself has done, and stage changes. None of them approves."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from sai.assistant.caller import Caller
 from sai.assistant.tools.tool import Excerpt, Text, tool
-from sai.cascade.rule import Rule
-from sai.errors import SaiError
-from sai.files.schema import explain
 from sai.skills.explanations import explanations
-from sai.skills.loader import load_skill
 from sai.store.items import find_items, stored_items
 
 FOUND = 8
@@ -45,25 +41,10 @@ def read_costs(caller: Caller, days: Annotated[int, Field(ge=1, le=3660)] = 30) 
 
 
 @tool("writes", owner_only=True)
-def propose_rule(
-    caller: Caller,
-    match: Literal["address", "domain", "subject"],
-    value: Text,
-    bucket: Text,
-    skill: Text = "email-tagger",
-) -> str:
-    """Propose that such mail gets this bucket. The owner decides; you cannot approve it."""
-    from sai.feedback.proposals import Draft, stage
-    from sai.feedback.rule_edits import RuleEdit
+def propose_rule(caller: Caller, sender: Text, bucket: Text) -> str:
+    """Propose that mail from an address or domain gets this bucket. You cannot approve it."""
+    from sai.feedback import rule_proposals
 
     release = caller.context.release
-    target = load_skill(release, skill)
-    try:
-        rule = Rule.model_validate({match: value, "bucket": target.taxonomy.resolve(bucket)})
-    except ValidationError as error:
-        raise SaiError(next(explain(error, Rule))[1]) from None
-    title = f"Label {match} {value} as {rule.bucket}"
-    proposal = stage(
-        caller.home, release, Draft(target.id, title, "assistant", rules=RuleEdit([rule]))
-    )
+    proposal = rule_proposals.propose_rule(caller.home, release, sender, bucket, "assistant")
     return f"Proposal {proposal.id} is {proposal.status}. `sai proposals` shows it to the owner."

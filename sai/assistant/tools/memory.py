@@ -88,8 +88,5 @@ def conversation_search(caller: Caller, query: Text) -> list[Excerpt]:
 @tool("writes")
 def set_preference(caller: Caller, name: Text, value: str) -> str:
     """Set timezone (such as Europe/Berlin), location, language or another. Empty removes it."""
-    zone = caller.memory.core.zone
-    caller.memory.core.set_preference(name, value.strip())
-    if caller.memory.core.zone != zone:
-        caller.memory.tasks.follow_zone()
+    caller.memory.set_preference(name, value)
     return "Set."

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -19,6 +20,9 @@ MAX_RESULT_CHARACTERS = 20_000
 Kind = Literal["reads", "sends", "writes", "deletes", "runs"]
 Text = Annotated[str, Field(min_length=1, max_length=2000)]
 Number = Annotated[int, Field(ge=1, le=10**12)]
+
+# Models read these, but no screen shows them to the person who approves.
+_INVISIBLE = re.compile("[\u200b\u2060-\u2064\ufeff\U000e0000-\U000e0fff]")
 
 
 class BadArguments(SaiError):
@@ -96,7 +100,9 @@ class Tool:
                 optional = name in self.parameters and self.parameters[name].default is None
                 nested = self.properties.get(name, {}).get("type") in ("array", "object")
                 if not (optional and text.strip().lower() in ("", "null", "none")):
-                    values[name] = json.loads(text) if nested else storable(text)
+                    values[name] = (
+                        json.loads(text) if nested else _INVISIBLE.sub("", storable(text))
+                    )
             return self.model(**values).model_dump(mode="json", exclude_defaults=True)
         except ValidationError as error:
             problems = " ".join(sentence for _, sentence in explain(error, self.model))
