@@ -81,7 +81,9 @@ def _kind(post):
     offered = buttons_of(post)
     if any(it.startswith("reject ") for it in offered):
         return "proposals"
-    return "replies" if "thread_ts" in post else "question posts" if offered else "notices"
+    if post.get("thread_ts", post["ts"]) != post["ts"]:
+        return "replies"
+    return "question posts" if offered else "notices"
 
 
 def _row(name, month):
