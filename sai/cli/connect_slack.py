@@ -1,23 +1,21 @@
 """`sai connect slack` and `sai disconnect slack`."""
 
 import os
-from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
 
-from sai.apply.plan import Change, plan_change
-from sai.channels.settings import ALL_TOPICS, CHANNELS, channel_name, read_channels
+from sai.apply.plan import plan_change
+from sai.channels.settings import ALL_TOPICS, channel_name, read_channels
 from sai.channels.slack import checks
 from sai.channels.slack.api import APP_TOKEN, BOT_TOKEN, token
 from sai.channels.slack.inbox import start_history
+from sai.cli.connect_chat import channels_change, remove_channel
 from sai.cli.output import Yes, has_terminal, say
 from sai.cli.plans import approve_plan
 from sai.errors import SaiError
-from sai.files.yaml_edit import edit_yaml
 from sai.home import Home
 from sai.overlay.history import active_release
-from sai.policy.alerts import clear_alert, open_alerts
 from sai.secrets import forget_secret, runtime_env, secret, store_secret
 
 _STEPS = """\
@@ -57,7 +55,7 @@ def connect_slack(
         topics = [topic for topic in ALL_TOPICS if topic != "skills"]
         channels.setdefault(typed, {"id": id, "topics": topics})["id"] = id
 
-    change = _change(home, add)
+    change = channels_change(home, add)
     if settings := read_channels(change.files).slack:
         say(f"Checked: {checks.check_slack(home, release, settings)}.")
     say("Senders, subjects and first lines of your mail will be shown to everyone in the channel.")
@@ -75,20 +73,10 @@ def connect_slack(
 def disconnect_slack(yes: Yes = False) -> None:
     """Stop listening and posting, and forget the tokens."""
     home = Home.from_environment()
-    if read_channels(active_release(home).files).slack:
-        change = _change(home, lambda document: document.pop("slack", None))
-        plan = plan_change(home, change, evaluate=False)
-        approve_plan(home, plan, yes=yes, reason="disconnect slack")
+    remove_channel(home, "slack", yes)
     for variable in (BOT_TOKEN, APP_TOKEN):
         forget_secret(variable)
-    for alert in open_alerts(home.db):
-        if alert.key.startswith(("slack-", "serve:slack")):
-            clear_alert(home.db, alert.key)
     say("Slack is disconnected. To revoke the tokens, remove the app from your workspace.")
-
-
-def _change(home: Home, edit: Callable[[Any], None]) -> Change:
-    return Change({CHANNELS: edit_yaml(active_release(home).files.get(CHANNELS, b""), edit)})
 
 
 def _tokens() -> dict[str, str]:

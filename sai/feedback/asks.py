@@ -150,10 +150,13 @@ def _judgements(db: Database, skill: Skill, asks: list[Row], typed: str | None) 
         raise SaiError(f"I have no guess for q{asks[0]['id']}. Name its bucket.")
     bucket = choose_skill([skill], typed)[1]
     seen: VerdictSource = "spot_check" if asks[0]["kind"] == "spot_check" else "ask"
-    return [
-        Judgement(item, bucket, seen if item.id in ids[:MAX_SHOWN] else "group")
-        for item in reversed(items)
-    ]
+    given = []
+    for item in reversed(items):
+        if item.id in ids[:MAX_SHOWN]:
+            given.append(Judgement(item, bucket, seen))
+        elif not (said := thread_verdict(db, skill.id, item)) or said.label in (None, bucket):
+            given.append(Judgement(item, bucket, "group"))  # unseen, it overrules no verdict
+    return given
 
 
 def is_open(db: Database, question: int) -> bool:

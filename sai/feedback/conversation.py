@@ -15,7 +15,7 @@ from sai.feedback.lessons import correct
 from sai.feedback.naming import MAX_CHOICES, choose_skill, describe, find_messages, label_of
 from sai.feedback.proposal_store import open_proposals
 from sai.feedback.proposals import take_offer
-from sai.feedback.replies import Choice, Offered, Reply, recall, remember
+from sai.feedback.replies import Choice, Offered, Reply, joined, picked, recall, remember
 from sai.feedback.rule_proposals import propose_removal, propose_rule
 from sai.feedback.suggestions import suggest
 from sai.feedback.understanding import guess_command
@@ -52,7 +52,7 @@ class Conversation:
         offered = replace(offered, questions=unanswered if len(offered.questions) == 1 else [])
         text = text.encode(errors="replace").decode()
         if commands := parse_all(text):
-            reply = _joined([self._refusing(self._do, it, offered) for it in commands])
+            reply = joined([self._refusing(self._do, it, offered) for it in commands])
         else:
             reply = self._refusing(self._free_text, text, offered)
         if reply.offered:
@@ -70,7 +70,7 @@ class Conversation:
 
     def _do(self, command: Command, offered: Offered) -> Reply:
         if command.name == "pick":
-            command = _picked(command, offered)
+            command = picked(command, offered)
         if command.name in ("approve", "reject", "narrow", "retire") and not command.target:
             if len(offered.approvals) != 1:
                 raise SaiError(f"Say which one, as in `{command.name} 3`. `proposals` lists them.")
@@ -216,31 +216,6 @@ class Conversation:
         if not skills:
             raise SaiError("No skill that is on has handled that, so there is nothing to correct.")
         return sorted(skills, key=lambda it: (not it.sets_labels, not it.taxonomy.buckets))
-
-
-def _picked(command: Command, offered: Offered) -> Command:
-    is_yes = not command.target.isdigit()
-    if is_yes and offered.questions:
-        return Command("answer", f"q{offered.questions[0]}", "yes")
-    number = int(len(offered.choices) == 1) if is_yes else int(command.target)
-    if 1 <= number <= len(offered.choices):
-        return offered.choices[number - 1]
-    if offered.choices:
-        raise SaiError(f"Pick a number from 1 to {len(offered.choices)}.")
-    if offered.approvals:
-        raise SaiError(f"To apply it, say `approve {offered.approvals[0]}`.")
-    raise SaiError("There is no list to pick from here. `help` shows what I can do.")
-
-
-def _joined(replies: Sequence[Reply]) -> Reply:
-    """Only the last list can be picked from."""
-    return replace(
-        next((it for it in reversed(replies) if it.choices), Reply()),
-        text="\n".join(it.text for it in replies if it.text),
-        proposals=[proposal for it in replies for proposal in it.proposals],
-        effects=[effect for it in replies for effect in it.effects],
-        questions=[question for it in replies for question in it.questions],
-    )
 
 
 _COMMANDS: dict[str, tuple[Topic | None, Callable[[Conversation, Command], Reply]]] = {

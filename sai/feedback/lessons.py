@@ -75,7 +75,7 @@ def lesson(home: Home, skill: Skill, item: StoredItem, content: Item, verdict: V
     known = {it.case_id for it in stored_cases(home.db, skill.id, "true_north")} if surplus else ()
     culprit = _culprit(home, skill, content, bucket)
     if culprit:
-        notes.append(f"The mistake came from the rule {show_rule(skill, culprit)}.")
+        notes.append(f"The rule {show_rule(skill, culprit)} gets this wrong.")
     return Draft(
         skill.id,
         f"remember that {describe(item)} is {label_of(skill, bucket)}",
@@ -96,7 +96,7 @@ def _rule_instead(home: Home, skill: Skill, content: Item, bucket: str) -> Draft
     except ValueError:
         raise SaiError("It has no sender that a rule could name.") from None
     if (culprit := _culprit(home, skill, content, bucket)) and not draft.rules.remove:
-        note = f"The mistake came from the rule {show_rule(skill, culprit)}."
+        note = f"The rule {show_rule(skill, culprit)} gets this wrong."
         offers = offers_against(skill, culprit, content, bucket)
         offers.pop("narrow", None)  # the proposal itself does that
         return replace(draft, notes=[note], offers=offers)

@@ -172,6 +172,8 @@ def _evals(plan: Plan) -> list[str]:
         counts = [f"{n} {verdict.replace('_', ' ')}" for verdict, n in report.counts.most_common()]
         verdict = "block it" if report.blockers() else "allow it, and nothing gets worse"
         lines.append(f"The evals of {report.skill} {verdict} ({', '.join(counts)}).")
+        if report.counts["fail"] and not report.blockers():
+            lines[-1] += " What fails, fails today too."
         lines += change_lines(report)
     return lines
 

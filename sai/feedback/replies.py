@@ -3,9 +3,10 @@
 import json
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from sai.errors import SaiError
 from sai.feedback.asks import Question
 from sai.feedback.commands import Command
 from sai.feedback.proposal_store import LIFE_SECONDS, Proposal
@@ -77,6 +78,31 @@ class Offered:
     def from_json(cls, text: str) -> "Offered":
         stored = json.loads(text)
         return cls(**{**stored, "choices": [Command(*it) for it in stored["choices"]]})
+
+
+def picked(command: Command, offered: Offered) -> Command:
+    is_yes = not command.target.isdigit()
+    if is_yes and offered.questions:
+        return Command("answer", f"q{offered.questions[0]}", "yes")
+    number = int(len(offered.choices) == 1) if is_yes else int(command.target)
+    if 1 <= number <= len(offered.choices):
+        return offered.choices[number - 1]
+    if offered.choices:
+        raise SaiError(f"Pick a number from 1 to {len(offered.choices)}.")
+    if offered.approvals:
+        raise SaiError(f"To apply it, say `approve {offered.approvals[0]}`.")
+    raise SaiError("There is no list to pick from here. `help` shows what I can do.")
+
+
+def joined(replies: Sequence[Reply]) -> Reply:
+    """Only the last list can be picked from."""
+    return replace(
+        next((it for it in reversed(replies) if it.choices), Reply()),
+        text="\n".join(it.text for it in replies if it.text),
+        proposals=[proposal for it in replies for proposal in it.proposals],
+        effects=[effect for it in replies for effect in it.effects],
+        questions=[question for it in replies for question in it.questions],
+    )
 
 
 def remember(db: Database, conversation: str, offered: Offered) -> None:

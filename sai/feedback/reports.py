@@ -16,7 +16,7 @@ HELP = """\
   remove rule: billing@example.com
   <message> should have been L1/Personal   (and, if you like: because …)
   why <message>
-  undo   (your last correction, answer or approval)
+  undo   (your last rule, correction, answer or approval)
   approve 3 · reject 3 · q12 finance
   review · proposals · rules · status · cost · help
 Name a message by its id, its Gmail link, its sender or words of its subject."""

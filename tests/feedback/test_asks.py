@@ -84,6 +84,17 @@ def test_what_the_owner_was_not_shown_teaches_but_vouches_for_no_tier(sai, say, 
     assert len(truths) == 40 and fair == {it["subject"] for it in question["items"]}
 
 
+def test_a_group_answer_overrules_no_verdict_unseen(sai, say, home, tmp_path):
+    thread = "In-Reply-To: <t>\nReferences: <t>\n"
+    mail = [message(f"n{n}", "a@x.example", headers=thread * (n < 2)) for n in range(5)]
+    write_mbox(tmp_path / "n.mbox", mail)
+    sai("run", "email-tagger", "--input", tmp_path / "n.mbox")
+    home.db.execute("UPDATE asks SET kind = 'disagreement' WHERE item > 6")
+    say("n0 should be personal")
+    assert "(3 messages)" in say("q11 updates")["reply"]
+    assert file_labels(home)["n0"] == file_labels(home)["n1"] == "L1/Personal"
+
+
 def test_small_talk_answers_no_question(say, home):
     say("q3 skip\nq5 skip\nreview")
     assert "did not understand" in say("good morning")["reply"] and not verdicts(home)

@@ -61,7 +61,7 @@ def test_a_correction_moves_the_label_at_once_and_for_good(sai, say, home, bank_
 def test_a_rule_that_is_contradicted_twice_is_up_for_retirement(sai, say, home, bank_rule):
     """Field report 10."""
     assert "rule domain 'bank.example'" in say("why m0")["reply"]
-    assert "mistake came from the rule domain" in say("m0 should be personal")["reply"]
+    assert "'bank.example' → L1/Finance gets this wrong" in say("m0 should be personal")["reply"]
     assert "Proposal 3: retire the rule domain" in say("m1 should be customers")["reply"]
     sai("reject", 3)
     assert ": retire the rule" not in say("m2 should be updates")["reply"]

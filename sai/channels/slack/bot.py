@@ -14,6 +14,7 @@ from sai.channels.slack import posts
 from sai.channels.slack.inbox import Event, Inbox
 from sai.channels.slack.posts import SLACK
 from sai.errors import Halt, SaiError
+from sai.feedback.asks import Question
 from sai.feedback.commands import Command, Topic, from_slack, parse_all
 from sai.feedback.conversation import Conversation
 from sai.feedback.news import news
@@ -70,13 +71,12 @@ class Bot:
         topics = {topic for it in self.settings.channels.values() for topic in it.topics}
         with self.home.db.transaction():
             for topic, reply in news(self.home, SLACK, topics):
-                skills = [it.skill for it in reply.proposals] + [it.skill for it in reply.effects]
-                asked = defaultdict(list)
+                places: dict[str, list[Question]] = defaultdict(list)
                 for question in reply.questions:
-                    asked[self._place(release, topic, question.skill)].append(question)
-                places = asked or {self._place(release, topic, *skills): []}
-                for place, questions in places.items():
-                    posts.queue(gate, place, None, replace(reply, questions=questions))
+                    places[self._place(release, topic, question.skill)].append(question)
+                skills = [it.skill for it in reply.proposals] + [it.skill for it in reply.effects]
+                for place in places or [self._place(release, topic, *skills)]:
+                    posts.queue(gate, place, None, replace(reply, questions=places[place]))
 
     def _place(self, release: Release, topic: Topic, skill: str = "") -> str:
         """The skill's `feedback.channel` if it has the topic, or else the first that has."""
