@@ -1,5 +1,6 @@
 """One rule: its conditions, how specific they are, and a skill's `rules.yaml`."""
 
+from functools import cached_property
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
@@ -64,14 +65,14 @@ class Rule(Strict):
             raise ValueError(f"a rule needs at least one of: {', '.join(CONDITIONS)}")
         return self
 
-    @property
+    @cached_property
     def conditions(self) -> tuple[tuple[str, str], ...]:
         fields = self.__dict__
         plain = [(name, fields[name]) for name in CONDITIONS if fields[name] and name != "header"]
         headers = [(f"header {name}", words) for name, words in (self.header or {}).items()]
         return (*plain, *sorted(headers))
 
-    @property
+    @cached_property
     def name(self) -> str:
         return " and ".join(f"{kind} '{value}'" for kind, value in self.conditions)
 

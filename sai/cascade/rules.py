@@ -19,6 +19,7 @@ from sai.items import Item
 RULES_FILE = "rules.yaml"
 _NO_MATCH = Answer("abstained", "no rule matches")
 _ALWAYS = ("", "")
+_EXACT = ("address", "list_id", "domain", "recipient")
 
 
 class RulesConfig(Loose):
@@ -87,8 +88,10 @@ class RulesTier:
         self.rules = read_rules(spec, context)
         self.index: dict[tuple[str, str], list[PlacedRule]] = defaultdict(list)
         for placed in self.rules:
-            emptiest = min(_keys(placed.rule), key=lambda key: len(self.index.get(key, ())))
-            self.index[emptiest].append(placed)
+            keys = placed.rule.conditions
+            if len(keys) > 1 or keys[0][0] not in _EXACT:
+                keys = (min(_keys(placed.rule), key=lambda key: len(self.index.get(key, ()))),)
+            self.index[keys[0]].append(placed)
         self.fields = {field for field, _ in self.index}
 
     def answer(self, decisions: Sequence[Decision]) -> list[Answer]:
@@ -150,9 +153,7 @@ class RulesTier:
 
 def _keys(rule: Rule) -> Iterator[tuple[str, str]]:
     """Where the rule may be filed: every item that it matches has each of these keys."""
-    exact = [
-        key for key in rule.conditions if key[0] in ("address", "list_id", "domain", "recipient")
-    ]
+    exact = [key for key in rule.conditions if key[0] in _EXACT]
     worded = [
         (field, word)
         for field, phrase in rule.conditions

@@ -1,22 +1,20 @@
 """`sai connect signal` and `sai disconnect signal`."""
 
-from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
 
-from sai.apply.plan import Change, plan_change
-from sai.channels.settings import CHANNELS, SIGNAL_URL, read_channels
+from sai.apply.plan import plan_change
+from sai.channels.settings import SIGNAL_URL, read_channels
 from sai.channels.signal import inbox
 from sai.channels.signal.checks import check_signal
 from sai.channels.signal.daemon import START
+from sai.cli.connect_chat import channels_change, remove_channel
 from sai.cli.output import Yes, has_terminal, say
 from sai.cli.plans import approve_plan
 from sai.errors import SaiError
-from sai.files.yaml_edit import edit_yaml
 from sai.home import Home
 from sai.overlay.history import active_release
-from sai.policy.alerts import clear_alert, open_alerts
 
 _STEPS = f"""\
 1. Install signal-cli, and link it to your account: `signal-cli link -n SAI`.
@@ -52,7 +50,7 @@ def connect_signal(
                 dict.fromkeys([*(known.allowed if known else ()), *(allow or ())])
             )
 
-    change = _change(home, add)
+    change = channels_change(home, add)
     if settings := read_channels(change.files).signal:
         say(f"Checked: {check_signal(home, release, settings)}.")
         if settings.owners_number == settings.account:
@@ -66,19 +64,9 @@ def connect_signal(
 def disconnect_signal(yes: Yes = False) -> None:
     """Stop listening and writing on Signal."""
     home = Home.from_environment()
-    if read_channels(active_release(home).files).signal:
-        change = _change(home, lambda document: document.pop("signal", None))
-        plan = plan_change(home, change, evaluate=False)
-        approve_plan(home, plan, yes=yes, reason="disconnect signal")
+    remove_channel(home, "signal", yes)
     inbox.clear(home.db)
-    for alert in open_alerts(home.db):
-        if alert.key.startswith(("signal-", "serve:signal")):
-            clear_alert(home.db, alert.key)
     say("Signal is disconnected. To unlink signal-cli, remove it from Signal's linked devices.")
-
-
-def _change(home: Home, edit: Callable[[Any], None]) -> Change:
-    return Change({CHANNELS: edit_yaml(active_release(home).files.get(CHANNELS, b""), edit)})
 
 
 def _ask_for_account() -> str:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from sai.cli.output import TERMINAL, Json, counted, emit, say
+from sai.cli.output import TERMINAL, Json, Yes, counted, emit, say
 from sai.errors import SaiError
 from sai.home import Home
 from sai.skills import labels
@@ -12,9 +12,10 @@ from sai.skills import labels
 
 def undo(
     run: Annotated[str, typer.Argument(metavar="RUN", help="A run's number, or `last`.")],
+    yes: Yes = False,
     json: Json = False,
 ) -> None:
-    """Take back the labels of a run. Those items are not labelled again by themselves."""
+    """Take back a run's labels, without a question. They are not given again by themselves."""
     if run.lower() != "last" and not (run.isdecimal() and len(run) < 19):
         raise SaiError(f"There is no run '{run}'. Give a run's number, or `last`.")
     undone = labels.undo(Home.from_environment(), int(run) if run.isdecimal() else None, TERMINAL)

@@ -21,15 +21,21 @@ class Notice(NamedTuple):
     text: str
 
 
-def raise_alert(db: Database, key: str, message: str, repair: str) -> bool:
-    """`status` shows it until it is cleared. Returns whether it is new."""
+def raise_alert(db: Database, key: str, message: str, repair: str, recurs: bool = False) -> bool:
+    """`status` shows it until it is cleared. Returns whether it is new.
+
+    What `recurs`, as a daily cap does, is told only once a week.
+    """
     with db.transaction():
         known = db.execute(
             "UPDATE alerts SET message = ?, repair = ? WHERE key = ?", (message, repair, key)
         ).rowcount
         if not known:
             db.insert("alerts", key=key, message=message, repair=repair, at=time.time())
-            tell_owner(db, f"{message} {repair}")
+            text, since = f"{message} {repair}", time.time() - NOTICE_LIFE_SECONDS
+            told = "SELECT 1 FROM notices WHERE text = ? AND at > ?"
+            if not (recurs and db.value(told, (text, since))):
+                tell_owner(db, text)
     return not known
 
 

@@ -105,7 +105,7 @@ class OverBudget(Unavailable):
         """A job's own limit is told by its command, and an overflow by the outage behind it."""
         model_trouble = any(alert.key.startswith("model:") for alert in open_alerts(db))
         if self.cap.name != "job" and not (self.cap.name == "overflow" and model_trouble):
-            raise_alert(db, self.cap.alert, self.cap.reached, self.repair)
+            raise_alert(db, self.cap.alert, self.cap.reached, self.repair, recurs=True)
 
 
 @dataclass(frozen=True)

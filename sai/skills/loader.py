@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 
 from pydantic import Field
 
@@ -137,8 +138,7 @@ def load_folder(release: Release, folder: str) -> Skill:
     path = f"{folder}/skill.yaml"
     if path not in release.files:
         raise Invalid([f"{path}: is missing. Add it, or move the folder out. [manifest.missing]"])
-    file = parse_yaml(path, release.files[path])
-    manifest = file.validate(Manifest)
+    file, manifest = _read_manifest(path, release.files[path])
     problems = list(manifest_errors(manifest, file))
     taxonomy = Taxonomy()
     with collecting(problems):
@@ -154,6 +154,17 @@ def load_folder(release: Release, folder: str) -> Skill:
     if not taxonomy.buckets and any(it.side_effect == "label" for it in manifest.outputs):
         taxonomy = _implied_taxonomy(path, manifest, [row for _, rows in datasets for row in rows])
     return Skill(release, folder, file, manifest, taxonomy, datasets)
+
+
+@lru_cache(maxsize=64)  # one change loads every skill many times over
+def _read_manifest(path: str, content: bytes) -> tuple[YamlFile, Manifest]:
+    file = parse_yaml(path, content)
+    return file, file.validate(Manifest)
+
+
+@lru_cache(maxsize=64)
+def _read_rows(path: str, content: bytes) -> tuple[Row, ...]:
+    return tuple(Row(case, path, line) for line, case in read_cases(path, io.BytesIO(content)))
 
 
 def _implied_taxonomy(path: str, manifest: Manifest, rows: list[Row]) -> Taxonomy:
@@ -173,9 +184,7 @@ def dataset_rows(release: Release, folder: str, dataset: Dataset, where: str) ->
     if path not in release.files:
         problem = f"the {dataset.kind} dataset {path} is missing. Add the file."
         raise Invalid([f"{where}: {problem} [eval.{dataset.kind}.missing]"])
-    rows = [
-        Row(case, path, line) for line, case in read_cases(path, io.BytesIO(release.files[path]))
-    ]
+    rows = list(_read_rows(path, release.files[path]))
     if len(rows) < dataset.least_cases:
         problem = f"has {len(rows)} of the {dataset.least_cases} cases that {dataset.kind} needs."
         raise Invalid([f"{path}: {problem} Add more. [eval.{dataset.kind}.below_min_count]"])
