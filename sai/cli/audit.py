@@ -7,9 +7,10 @@ import typer
 
 from sai.audit.read import newest_rows
 from sai.cli.lazy import group
-from sai.cli.output import Json, counted, emit, say, warn
+from sai.cli.output import Json, emit, say, warn
 from sai.home import Home
 from sai.overlay.history import current_activation, verify_audit_log
+from sai.wording import counted
 
 app = group("Check or read the audit log.")
 

@@ -5,11 +5,12 @@ from typing import Annotated
 
 import typer
 
-from sai.cli.output import Json, counted, emit, say, warn
+from sai.cli.output import Json, emit, say, warn
 from sai.errors import SaiError
 from sai.home import Home
 from sai.overlay.boundary import ALLOWLIST, check_tree
 from sai.overlay.boundary_files import install_hook
+from sai.wording import counted
 
 
 def boundary(

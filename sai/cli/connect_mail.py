@@ -12,7 +12,7 @@ from sai import secrets
 from sai.apply.mailboxes import Purge, carry_out, plan_purge, with_source
 from sai.apply.plan import Change, plan_change
 from sai.cli.google_account import NoBrowser, answer_forms, ensure_signed_in, with_approvals
-from sai.cli.output import TERMINAL, Yes, confirm, counted, has_terminal, say
+from sai.cli.output import TERMINAL, Yes, confirm, has_terminal, say
 from sai.cli.plans import approve_plan
 from sai.errors import SaiError
 from sai.home import Home
@@ -22,6 +22,7 @@ from sai.mail.imap.address import ImapAddress
 from sai.mail.sources import GMAIL, PASSWORD, Source, name_for, parse_source, read_sources
 from sai.overlay.history import active_release
 from sai.policy.mailbox_check import check_mailbox
+from sai.wording import counted
 
 TERMS = """\
 Google's terms for Workspace data, as others report them (read them yourself:

@@ -2,10 +2,11 @@
 
 from dataclasses import asdict
 
-from sai.cli.output import Json, counted, emit, say, table
-from sai.cli.reporting import Csv, Days, bar, dollars, one_format, write_csv
+from sai.cli.output import Json, emit, say, table
+from sai.cli.reporting import Csv, Days, bar, one_format, write_csv
 from sai.home import Home
 from sai.reports.cost import GROUPS, CostReport, cost_report, cost_rows
+from sai.wording import counted, dollars
 
 
 def cost(days: Days = 7, json: Json = False, csv: Csv = False) -> None:

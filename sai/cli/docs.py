@@ -11,12 +11,13 @@ import typer
 
 from sai.assistant.library import documents_folder, open_documents, release_if_any
 from sai.cli.lazy import group
-from sai.cli.output import Json, counted, emit, local_time, progress, say, table, warn
+from sai.cli.output import Json, emit, local_time, progress, say, table, warn
 from sai.errors import SaiError
 from sai.home import Home
 from sai.search.documents import Documents
 from sai.search.index import Progress
 from sai.search.reading import KINDS, read_text
+from sai.wording import counted
 
 MAX_QUERIES_BYTES = 10_000_000
 

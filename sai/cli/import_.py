@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from sai.cli.output import Json, counted, emit, say, warn
+from sai.cli.output import Json, emit, say, warn
 from sai.feedback.imports.stage import MAX_NOTES, Use, stage_import
 from sai.home import Home
+from sai.wording import counted
 
 
 def import_file(

@@ -67,10 +67,6 @@ def local_time(at: float | None) -> str:
     return "never" if at is None else datetime.fromtimestamp(at).strftime("%Y-%m-%d %H:%M")
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def has_terminal() -> bool:
     return sys.stdin is not None and sys.stdin.isatty()
 

@@ -25,11 +25,6 @@ def bar(share: float) -> str:
     return ("█" * whole + " ▏▎▍▌▋▊▉"[eighths]).rstrip()
 
 
-def dollars(usd: float) -> str:
-    """Small sums keep the digits that tell them from nothing."""
-    return f"{'-' * (usd < 0)}${abs(usd):,.{4 if 0 < abs(usd) < 1 else 2}f}"
-
-
 def write_csv(rows: Sequence[Mapping[str, Any]]) -> None:
     columns = list(dict.fromkeys(name for row in rows for name in row))
     writer = csv.writer(sys.stdout, lineterminator="\n")

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from sai.cascade.tier import Decision
-from sai.cli.output import counted, emit, say, table, warn
+from sai.cli.output import emit, say, table, warn
 from sai.skills.decisions import decision_json
 from sai.skills.labels import LABEL
 from sai.skills.run_record import Summary
+from sai.wording import counted
 
 MAX_LISTED = 20
 _STATES = {

@@ -6,11 +6,12 @@ from typing import Annotated
 import typer
 
 from sai.cli import lazy
-from sai.cli.output import Json, Yes, counted, emit, local_time, say, table, warn
+from sai.cli.output import Json, Yes, emit, local_time, say, table, warn
 from sai.home import Home
 from sai.schedule.health import Job, installed_jobs
 from sai.schedule.supervise import run_job
 from sai.secrets import runtime_env
+from sai.wording import counted
 
 app = lazy.group("Install, show or remove the scheduled jobs.")
 

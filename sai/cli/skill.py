@@ -9,7 +9,7 @@ import typer
 from sai.apply.plan import plan_change
 from sai.apply.promotion import Promotion, prepare_promotion, switching
 from sai.cli import lazy
-from sai.cli.output import Json, Yes, confirm, counted, emit, say, table, warn
+from sai.cli.output import Json, Yes, confirm, emit, say, table, warn
 from sai.cli.plans import Accept, approve_plan
 from sai.errors import Invalid, SaiError
 from sai.evals.formats import MAX_LISTED, VERDICTS, as_json, count_rows
@@ -21,6 +21,7 @@ from sai.schedule.install import cron_of
 from sai.skills import drafts
 from sai.skills.loader import Skill, load_folder, load_skill, skill_folders
 from sai.skills.validation import manifest_notices
+from sai.wording import counted
 
 app = lazy.group("Write, check and promote a skill. See docs/skills.md.")
 

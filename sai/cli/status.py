@@ -4,9 +4,10 @@ from dataclasses import asdict
 
 import typer
 
-from sai.cli.output import Json, counted, emit, local_time, say, table
+from sai.cli.output import Json, emit, local_time, say, table
 from sai.home import Home
 from sai.status import Status, read_status
+from sai.wording import counted
 
 
 def status(json: Json = False) -> None:

@@ -4,10 +4,11 @@ from typing import Annotated
 
 import typer
 
-from sai.cli.output import TERMINAL, Json, Yes, counted, emit, say
+from sai.cli.output import TERMINAL, Json, Yes, emit, say
 from sai.errors import SaiError
 from sai.home import Home
 from sai.skills import labels
+from sai.wording import counted
 
 
 def undo(

@@ -1,8 +1,9 @@
 """`sai verify` and `sai rollback`."""
 
-from sai.cli.output import TERMINAL, Json, Yes, counted, emit, say, warn
+from sai.cli.output import TERMINAL, Json, Yes, emit, say, warn
 from sai.home import Home
 from sai.overlay import history
+from sai.wording import counted
 
 
 def verify(json: Json = False) -> None:

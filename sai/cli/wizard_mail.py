@@ -7,7 +7,7 @@ import typer
 from sai.apply.first_overlay import TAGGER
 from sai.apply.plan import Change, plan_change
 from sai.cascade.tier import Decision
-from sai.cli.output import TERMINAL, counted, plain, say, warn
+from sai.cli.output import TERMINAL, plain, say, warn
 from sai.cli.plans import approve_plan
 from sai.cli.run import run
 from sai.cli.wizard_connections import choose
@@ -18,6 +18,7 @@ from sai.overlay.history import active_release
 from sai.overlay.layers import public_layer
 from sai.skills.loader import TAXONOMY_FILE, Skill, load_skill
 from sai.skills.runner import run_skill
+from sai.wording import counted
 
 TRIED = 5
 MAX_LABELS_SHOWN = 30

@@ -22,8 +22,7 @@ SUFFIXES = (*LAYOUTS, ".pdf")
 KINDS = ", ".join(SUFFIXES)
 MAX_PDF_CONTENT_BYTES = 100_000_000  # of all pages, unpacked; images do not count
 
-MAX_PDF_CONTENT_BYTES = 100_000_000  # of all pages, unpacked; images do not count
-
+_NOT_UTF8 = "is not UTF-8 text. Save it as UTF-8."
 _BROKEN_WORD = re.compile(r"(?<=[a-z])[-\xad]\n(?=[a-z])")
 _JSON_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*+"?')  # an open string must not be scanned twice
 
@@ -34,22 +33,20 @@ def read_passages(name: str, content: bytes) -> list[Passage]:
     suffix, title = path.suffix.lower(), path.stem
     if suffix == ".pdf":
         return _pdf_passages(title, content)
-    # Programs write stray bytes into logs, which would pass for another encoding.
-    text = read_text(content, "utf-8-sig" if suffix == ".log" else None)
+    text = read_text(content, "replace" if suffix == ".log" else "strict")  # logs have stray bytes
     layout = LAYOUTS.get(suffix, TEXT)
     if layout is JSON:
         text = re.sub(r"\n[ \t]+", "\n", _JSON_STRING.sub(_unescaped, text))
     return list(split(text, title, layout))
 
 
-def read_text(content: bytes, encoding: str | None = None) -> str:
-    import chardet
-
-    if not encoding:
-        encoding = chardet.detect(content, max_bytes=len(content) + 1)["encoding"]
-    text = io.TextIOWrapper(io.BytesIO(content), encoding or "utf-8", "replace").read()
-    if (text.count("\0") + text.count("\ufffd")) * 10 > len(text):
-        raise SaiError("cannot be read as text. Save it as UTF-8.")
+def read_text(content: bytes, errors: str = "strict") -> str:
+    try:
+        text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", errors).read()
+    except UnicodeDecodeError:
+        raise SaiError(_NOT_UTF8) from None
+    if text.count("\0") * 10 > len(text):
+        raise SaiError(_NOT_UTF8)
     return storable(text)
 
 

@@ -60,7 +60,7 @@ def test_every_kind_of_file_is_found_with_its_place(sai, folder, find):
         assert (hit["source"], hit["place"]) == (str(folder / name), place)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_text_reads_the_same_however_it_was_saved(sai, folder, tmp_path, encoding):
     text = "The café’s crème brûlée costs €3.\r\nIt is “very good”, says the owner."
     (folder / "a.txt").write_bytes(text.encode(encoding))
@@ -68,6 +68,13 @@ def test_text_reads_the_same_however_it_was_saved(sai, folder, tmp_path, encodin
     sai("docs", "ingest", folder)
     row = sai("docs", "search", "--queries", tmp_path / "q.txt", "--json").json
     assert (row["query"], row["hits"][0]["text"]) == ("Where’s the café?", text.replace("\r", ""))
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "cp1252"])
+def test_another_encoding_is_named_and_never_guessed(sai, folder, encoding):
+    (folder / "a.txt").write_bytes("The café is open.".encode(encoding))
+    ran = sai("docs", "ingest", folder, code=None)
+    assert "a.txt" in ran.out + ran.err and "Save it as UTF-8" in ran.out + ran.err
 
 
 @pytest.mark.parametrize("kind", ["md", "txt", "json", "csv"])

@@ -10,6 +10,7 @@ from sai.assistant.briefing import MAX_IMAGE_BYTES, MAX_IMAGES
 from sai.assistant.conversation import Conversation
 from sai.assistant.events import Event
 from sai.assistant.people import OWNER, Person
+from sai.channels.sending import send_queued
 from sai.channels.settings import SignalSettings
 from sai.channels.signal import inbox, posts
 from sai.channels.signal.checks import reading
@@ -74,13 +75,8 @@ class Bot:
             posts.queue(gate, self.settings.owners_number, replies)
 
     def send(self) -> None:
-        """What cannot be sent now stays queued."""
         try:
-            Gate(self.home, active_release(self.home), "sai").drain()
-        except Halt:
-            raise
-        except SaiError as error:
-            log.warning("Posts have to wait: %s", error)
+            send_queued(self.home)
         finally:
             posts.settle(self.db)
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from sai.assistant import conversation as assistant
 from sai.assistant.events import Event as AssistantEvent
 from sai.assistant.settings import SKILL as ASSISTANT
+from sai.channels.sending import send_queued
 from sai.channels.settings import SlackSettings, channel_name
 from sai.channels.slack import posts
 from sai.channels.slack.inbox import Event, Inbox
@@ -87,17 +88,10 @@ class Bot:
         return next(iter(fit.values()))
 
     def send(self) -> bool:
-        """Returns whether all is sent. What is not stays queued."""
         try:
-            Gate(self.home, active_release(self.home), "sai").drain()
-        except Halt:
-            raise
-        except SaiError as error:
-            log.warning("Posts have to wait: %s", error)
-            return False
+            return send_queued(self.home)
         finally:
             posts.settle(self.home.db)
-        return True
 
     def _reply(self, release: Release, event: Event, post: Offered | None, attempts: int) -> Reply:
         if not self.inbox.admits(event) or (event.kind == "reaction" and not _fits(event, post)):

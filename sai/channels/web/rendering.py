@@ -16,6 +16,7 @@ from starlette.exceptions import HTTPException
 from sai.channels.web.markdown import render_markdown
 from sai.secrets import redact
 from sai.skills.explanations import describe_effect
+from sai.wording import counted, dollars
 
 THEME_COOKIE = "sai_theme"
 
@@ -88,14 +89,6 @@ def percent(share: float) -> str:
     """Never rounds to all or nothing."""
     digits = 1 if 0 < share < 0.1 or 0.99 < share < 1 else 0
     return f"{min(share, 0.999) if share < 1 else share:.{digits}%}".replace(".0%", "%")
-
-
-def dollars(usd: float) -> str:
-    return f"${usd:,.4f}" if 0 < usd < 0.1 else f"${usd:,.2f}"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 _TEMPLATES = Environment(

@@ -7,10 +7,11 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse
 
 from sai.audit.read import newest_rows
-from sai.channels.web.rendering import counted, page
+from sai.channels.web.rendering import page
 from sai.channels.web.site import Done, Site
 from sai.errors import SaiError
 from sai.overlay.history import verify_audit_log
+from sai.wording import counted
 
 PAGE = 50
 

@@ -15,7 +15,7 @@ from sai.assistant.library import open_documents
 from sai.assistant.settings import read_settings
 from sai.channels.web.api import Said, conversation, event_json, messages, scan
 from sai.channels.web.markdown import render_markdown
-from sai.channels.web.rendering import counted, page, render
+from sai.channels.web.rendering import page, render
 from sai.channels.web.site import WEB, Done, RowId, Site, Text
 from sai.channels.web.streams import STREAMED, event_stream
 from sai.feedback.conversation import Conversation as Teaching
@@ -23,6 +23,7 @@ from sai.feedback.replies import Reply
 from sai.feedback.waiting_effects import effect_lines
 from sai.llm.protocol import Message
 from sai.llm.registry import read_registry
+from sai.wording import counted
 
 TURNS_SHOWN = 30
 MOST_LISTED = 100

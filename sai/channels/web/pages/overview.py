@@ -11,7 +11,7 @@ from fastapi.responses import HTMLResponse
 
 from sai.cascade.calibration import LiveError
 from sai.channels.web.charts import Chart, Column, columns, round_up
-from sai.channels.web.rendering import dollars, page, percent
+from sai.channels.web.rendering import page, percent
 from sai.channels.web.site import WEB, Installation, Site
 from sai.errors import SaiError
 from sai.feedback.proposal_store import open_proposals
@@ -23,6 +23,7 @@ from sai.reports.settled import active_skills, settled_by_day
 from sai.skills.loader import Skill
 from sai.status import read_status
 from sai.store import asks
+from sai.wording import dollars
 
 OPEN_STATES = ("undecided", "deferred", "set_aside", "undone")
 MOST_COUNTED = 1000

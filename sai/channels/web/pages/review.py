@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 from pydantic import BaseModel, Field
 
-from sai.channels.web.rendering import counted, page
+from sai.channels.web.rendering import page
 from sai.channels.web.site import WEB, Done, Installation, RowId, Site, Text, Undo
 from sai.errors import SaiError
 from sai.feedback import approval, asks, lessons, verdicts
@@ -20,6 +20,7 @@ from sai.policy import outbox
 from sai.skills.loader import load_skill
 from sai.store.asks import waiting
 from sai.store.items import stored_items
+from sai.wording import counted
 
 MOST_SHOWN = 10
 

@@ -1,0 +1,10 @@
+"""Numbers in words, the same on the command line, in chat and on the web page."""
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def dollars(usd: float) -> str:
+    """Small sums keep the digits that tell them from nothing."""
+    return f"{'-' * (usd < 0)}${abs(usd):,.{4 if 0 < abs(usd) < 0.1 else 2}f}"
