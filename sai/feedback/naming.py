@@ -80,7 +80,7 @@ def _is_named(db: Database, item: StoredItem, ref: str) -> bool:
 
 
 def _matches(db: Database, ref: str) -> list[StoredItem]:
-    if row := re.fullmatch(r"item-([0-9]{1,15})", ref):  # as in SAI's own lists
+    if row := re.fullmatch(r"sai-item-([0-9]{1,15})", ref):  # as in SAI's own lists
         return stored_items(db, "id = ?", int(row[1]))
     if _GMAIL_LINK.fullmatch(ref):
         return [item for id in _gmail_ids(ref) for item in _in_thread(db, id)]

@@ -30,7 +30,7 @@ class Judgement(NamedTuple):
 
 
 def case_id(item: int) -> str:
-    return f"item-{item}"
+    return f"sai-item-{item}"
 
 
 def thread_verdict(db: Database, skill: str, item: StoredItem) -> Verdict | None:

@@ -69,7 +69,7 @@ def _keep_disagreement(gate: Gate, decision: Decision, item: int) -> None:
     if may_learn(gate.release.files, decision.mailbox):
         guesses = ", ".join(f"{step.tier}: {step.label}" for step in decision.steps if step.label)
         case = Case(
-            case_id=f"item-{item}",
+            case_id=f"sai-item-{item}",
             input=decision.item.to_input(),
             mailbox=decision.mailbox,
             notes=guesses,

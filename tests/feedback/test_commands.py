@@ -49,7 +49,7 @@ def test_every_spelling_of_a_rule(opening, verb, target, arrow, bucket, closing)
         ("a should be b should be c because d", ("correct", "a should be b", "c", "d")),
         (f"delete rule {ADDRESS} -&gt; finance", ("remove_rule", "a@example.com", "finance")),
         ("why <https://mail.google.com/#a/1|mail…>", ("why", "https://mail.google.com/#a/1")),
-        ("Approve #3 --accept item-4", ("approve", "3", "", "item-4")),
+        ("Approve #3 --accept sai-item-4", ("approve", "3", "", "sai-item-4")),
         (":x:", ("reject",)),
         ("q1, q2 n/a", ("answer", "q1, q2", "n/a")),
         ("", ("help",)),

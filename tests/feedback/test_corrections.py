@@ -52,7 +52,7 @@ def test_a_correction_moves_the_label_at_once_and_for_good(sai, say, home, bank_
     assert not lessons(home) and not true_north(home)
 
     sai("approve", number)  # although the rule still gets it wrong
-    assert lessons(home) == ["item-1"] and true_north(home) == {"item-1": "personal"}
+    assert lessons(home) == ["sai-item-1"] and true_north(home) == {"sai-item-1": "personal"}
     assert not [it for it in home.overlay.rglob("*.*") if "Note 0" in it.read_text()]
     sai("run", "email-tagger")
     assert {label for (label,) in home.db.all(sql)} == {"L1/Personal", "Mine"}
@@ -122,7 +122,7 @@ def test_a_rule_that_ruins_a_rare_bucket_is_refused(sai, say, write):
 def test_the_lesson_offers_to_mend_the_rule(say, teach, home, bank_rule, offer, left):
     assert f"`{offer} 1`" in say("m0 should be personal")["reply"]
     teach(f"{offer} 1")
-    assert say("rules")["reply"] == left and lessons(home) == ["item-1"]
+    assert say("rules")["reply"] == left and lessons(home) == ["sai-item-1"]
     assert outcome_rows(home.db, 0) == [
         {"skill": "email-tagger", "subject": subject, "rejected": 0, **counts}
         for subject, counts in (
@@ -162,7 +162,7 @@ def test_a_later_verdict_supersedes_an_earlier_one(sai, say, teach, home):
     record_verdict(home.db, "email-tagger", 6, "partners", "relabel")
     (proposal,) = sai("proposals", "--json").rows
     sai("approve", proposal["id"])
-    assert lessons(home) == ["item-6"] and true_north(home) == {"item-6": "partners"}
+    assert lessons(home) == ["sai-item-6"] and true_north(home) == {"sai-item-6": "partners"}
 
 
 def test_past_the_cap_the_most_redundant_case_moves_to_true_north(teach, home, write, sai):
@@ -173,8 +173,8 @@ def test_past_the_cap_the_most_redundant_case_moves_to_true_north(teach, home, w
     sai("apply", "--yes")
     for name in ("m5", "m0", "m1"):
         teach(f"{name} should be finance")
-    assert lessons(home) == ["item-2", "item-6"]
-    assert true_north(home).keys() == {"item-1", "item-2", "item-6"}
+    assert lessons(home) == ["sai-item-2", "sai-item-6"]
+    assert true_north(home).keys() == {"sai-item-1", "sai-item-2", "sai-item-6"}
 
 
 def test_undo_walks_back_through_approvals_and_verdicts(sai, say, teach, home, bank_rule):
@@ -182,7 +182,7 @@ def test_undo_walks_back_through_approvals_and_verdicts(sai, say, teach, home, b
     teach("m0 should be personal")
     assert "proposal 2" in say("undo")["reply"] and not lessons(home)
     say("undo")
-    assert file_labels(home)["m0"] == "L1/Updates" and true_north(home) == {"item-1": "updates"}
+    assert file_labels(home)["m0"] == "L1/Updates" and true_north(home) == {"sai-item-1": "updates"}
     say("undo")
     assert file_labels(home)["m0"] == "L1/Finance" and not verdicts(home)
     assert "no answer or correction" in say("undo")["reply"]
@@ -214,7 +214,7 @@ def test_a_later_verdict_in_the_thread_replaces_the_lesson(sai, say, teach, home
     teach("t0 should be personal")
     say("t1 should be finance")
     sai("approve", 2), sai("approve", 3)
-    assert true_north(home) == {"item-7": "finance", "item-8": "finance"}
+    assert true_north(home) == {"sai-item-7": "finance", "sai-item-8": "finance"}
 
 
 def test_undo_drops_the_rule_that_was_just_typed_before_anything_older(say, teach):

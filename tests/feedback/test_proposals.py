@@ -156,10 +156,10 @@ def test_a_proposal_that_a_newer_rule_contradicts_is_refused(sai, say, write):
 def test_approval_evaluates_again_on_the_release_that_is_active(sai, say, teach, home):
     number = say(BANK)["proposal"]
     teach("m1 should have been personal")
-    assert "item-2" in sai("approve", number, code=1).err
+    assert "sai-item-2" in sai("approve", number, code=1).err
     assert sai("proposals", number, "--json").json["state"] == "blocked"
     assert "contradicts 1 that you confirmed" in sai("proposals").out
-    sai("approve", number, "--accept", "item-2")
+    sai("approve", number, "--accept", "sai-item-2")
     assert "bank.example" in active_rules(home)
 
 
