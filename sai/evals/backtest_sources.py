@@ -1,8 +1,9 @@
 """Reading any labelled source as examples, in the order of arrival."""
 
+import os
 import tempfile
 from collections.abc import Callable, Iterator
-from itertools import pairwise
+from operator import le
 from pathlib import Path
 
 from sai.cascade.learner.features import trimmed
@@ -15,7 +16,7 @@ from sai.mail.sources import Source, parse_source, read_filed, read_sources
 
 CASE_FILES = (".jsonl", ".ndjson", ".json")
 IN_ORDER = 0.8
-"""Dates are often a little wrong, so a source counts as sorted if this share of them ascends."""
+"""Dates are often a little wrong, so a file counts as sorted if this share of them ascends."""
 
 
 def read_examples(
@@ -31,9 +32,17 @@ def read_examples(
     if left_out := len(found) - len(examples):
         tell(f"Left out {left_out:,} of {len(found):,} items: unlabelled or unreadable.")
     times = [it.item.received_at for it in examples if it.item.received_at is not None]
-    if sum(earlier <= later for earlier, later in pairwise(times)) < IN_ORDER * (len(times) - 1):
+    if not (os.path.isfile(os.path.expanduser(typed)) and _mostly_ascend(times)):
         examples.sort(key=lambda example: example.item.received_at or 0)
     return examples
+
+
+def _mostly_ascend(times: list[float]) -> bool:
+    """Near and far, since mail that is listed folder by folder ascends within each folder."""
+    return all(
+        sum(map(le, times, times[gap:])) >= IN_ORDER * (len(times) - gap)
+        for gap in (1, len(times) // 4, len(times) // 2)
+    )
 
 
 def _cases(typed: str) -> Iterator[Example]:

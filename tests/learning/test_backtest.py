@@ -40,6 +40,15 @@ def test_an_export_that_is_newest_first_is_put_in_order(sai, tmp_path):
     assert "Left out 1 of 131" in ran.err
 
 
+def test_an_export_that_goes_folder_by_folder_is_put_in_order(sai, tmp_path):
+    by_folder = sorted(sample_messages(130, labelled=True), key=lambda message: message[0])
+    write_mbox(tmp_path / "folders.mbox", [raw for _, raw in by_folder])
+    rows = sai("backtest", tmp_path / "folders.mbox", "--json").rows
+    assert [row["id"] for row in rows] == [
+        f"sample-0-{n}@synthetic.example" for n in range(100, 130)
+    ]
+
+
 def test_few_verdicts_a_day_settle_nothing_yet(sai, box):
     out = sai("backtest", box, "--verdicts-per-day", 2).out
     assert "at most 2 verdicts a day: 14 of 320" in out
