@@ -5,6 +5,7 @@ from collections import Counter
 from itertools import takewhile
 
 from sai.audit.read import newest_rows, verify_log
+from sai.feedback.verdicts import case_id
 from sai.policy.budgets import NANO, committed
 
 
@@ -90,10 +91,10 @@ def check_caps(world):
 def check_only_the_owner_decides(world):
     db = world.home.db
     truths = db.all("SELECT key, label FROM verdicts JOIN items ON items.id = item")
-    for case_id, content in db.all("SELECT case_id, content FROM cases"):
+    keys = {case_id(item): key for item, key in db.all("SELECT id, key FROM items")}
+    for case, content in db.all("SELECT case_id, content FROM cases"):
         if expected := json.loads(content).get("expected"):
-            key = db.value("SELECT key FROM items WHERE 'item-' || id = ?", (case_id,))
-            truths.append((key, expected))
+            truths.append((keys.get(case), expected))
     invented = set(map(tuple, truths)) - world.owner.said
     assert not invented, f"the owner never said {invented.pop()}"
     reasons = db.all("SELECT reason FROM activations WHERE id > ?", (world.set_up_by,))
