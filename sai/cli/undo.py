@@ -7,7 +7,7 @@ import typer
 from sai.cli.output import TERMINAL, Json, Yes, emit, say
 from sai.errors import SaiError
 from sai.home import Home
-from sai.skills import labels
+from sai.skills.undo import undo_run
 from sai.wording import counted
 
 
@@ -19,7 +19,7 @@ def undo(
     """Take back a run's labels, without a question. They are not given again by themselves."""
     if run.lower() != "last" and not (run.isdecimal() and len(run) < 19):
         raise SaiError(f"There is no run '{run}'. Give a run's number, or `last`.")
-    undone = labels.undo(Home.from_environment(), int(run) if run.isdecimal() else None, TERMINAL)
+    undone = undo_run(Home.from_environment(), int(run) if run.isdecimal() else None, TERMINAL)
     if json:
         emit(vars(undone))
         return

@@ -22,9 +22,9 @@ from sai.feedback.understanding import guess_command
 from sai.home import Home
 from sai.overlay.history import active_release, current_activation, rollback
 from sai.policy import outbox
-from sai.skills import labels
 from sai.skills.explanations import explanations
 from sai.skills.loader import Skill, load_skills
+from sai.skills.undo import undo_run
 from sai.store.items import StoredItem
 
 AUTHOR = "say"
@@ -177,7 +177,7 @@ class Conversation:
         return Reply(" ".join([said, *notes]))
 
     def undo_run(self, command: Command) -> Reply:
-        undone = labels.undo(self.home, int(command.target) if command.target else None, self.by)
+        undone = undo_run(self.home, int(command.target) if command.target else None, self.by)
         return Reply(f"I took back the labels of run {undone.run}: {undone.items:,} in all.")
 
     def _ask_which(self, command: Command, items: Sequence[StoredItem]) -> Reply:

@@ -14,6 +14,8 @@ from sai.store.database import Database
 
 DAY = 86400
 ASK_AGAIN_SECONDS = 7 * DAY
+QUIET_SECONDS = 2.5 * DAY
+"""Spot checks alone are not urgent, so they gather for three days."""
 MEMORY_SECONDS = 90 * DAY
 GRACE_SECONDS = 60
 """What the owner settles where it came up need not be announced elsewhere."""
@@ -53,23 +55,32 @@ def _daily_batch(home: Home, channel: str) -> list[asks.Question]:
     """One a calendar day, and after one not before the next morning."""
     db, today = home.db, time.strftime("batch %Y-%m-%d", time.localtime(time.time()))
     told = _told(db, channel, ASK_AGAIN_SECONDS)
-    if told & {today, f"batch {this_morning():%Y-%m-%d}"} or _is_ignored(db, channel):
+    if told & {today, f"batch {this_morning():%Y-%m-%d}"}:
+        return []
+    quiet_for = _seconds_since_batch(db, channel)
+    if quiet_for < ASK_AGAIN_SECONDS and _is_ignored(db, channel):
         return []
     asked = [asks.topic_key(db, int(it[1:])) for it in told if it[0] == "q" and it[1:].isdigit()]
     batch = asks.questions(home, asks.BATCH, without=asked)
-    if batch:
-        mark_told(db, channel, [today, *(f"q{it.id}" for it in batch)])
+    if not batch or (all(it.kind == "spot_check" for it in batch) and quiet_for < QUIET_SECONDS):
+        return []
+    mark_told(db, channel, [today, *(f"q{it.id}" for it in batch)])
     return batch
 
 
+def _seconds_since_batch(db: Database, channel: str) -> float:
+    """One from a time when the clock was ahead does not count."""
+    sql = "SELECT max(at) FROM told WHERE channel = ? AND subject LIKE 'batch %' AND at <= ?"
+    return time.time() - float(db.value(sql, (channel, time.time())) or 0)
+
+
 def _is_ignored(db: Database, channel: str) -> bool:
-    now = time.time()
-    ((unanswered, latest),) = db.all(
-        "SELECT count(*), max(at) FROM told WHERE channel = ?1 AND subject LIKE 'batch %' "
+    unanswered: int = db.value(
+        "SELECT count(*) FROM told WHERE channel = ?1 AND subject LIKE 'batch %' "
         "AND at <= ?2 AND at > (SELECT coalesce(max(at), 0) FROM owner_acts)",
-        (channel, now),
+        (channel, time.time()),
     )
-    return bool(unanswered >= IGNORED_BATCHES and latest > now - ASK_AGAIN_SECONDS)
+    return unanswered >= IGNORED_BATCHES
 
 
 def _is_ripe(at: float) -> bool:

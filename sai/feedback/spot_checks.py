@@ -9,6 +9,7 @@ from sai.store.asks import LIFE_SECONDS, open_ask
 from sai.store.database import Database
 
 A_DAY = 2
+MAX_WAITING = 5
 POOL = 1000
 MORNING_HOUR = 8
 
@@ -20,16 +21,18 @@ def this_morning() -> datetime:
 
 
 def draw_daily(db: Database) -> None:
-    """Unanswered spot checks do not pile up: none is drawn while two wait."""
+    """Unanswered spot checks do not pile up: none is drawn while five wait."""
     now, morning = time.time(), this_morning().timestamp()
     recent = (
-        "SELECT count(*) FROM asks WHERE kind = 'spot_check' AND skill = ? AND at > ? "
-        "AND (+state = 'open' OR at BETWEEN ? AND ?)"
+        "SELECT total(at BETWEEN ? AND ?), total(state = 'open') FROM asks "
+        "WHERE kind = 'spot_check' AND skill = ? AND at > ?"
     )
     with db.transaction():
         for skill in _skills(db):
-            drawn = db.value(recent, (skill, now - LIFE_SECONDS, morning, morning + 86400))
-            draw(db, A_DAY - drawn, skill)
+            ((today, waiting),) = db.all(
+                recent, (morning, morning + 86400, skill, now - LIFE_SECONDS)
+            )
+            draw(db, int(min(A_DAY - today, MAX_WAITING - waiting)), skill)
 
 
 def draw(db: Database, count: int, only: str | None = None) -> None:

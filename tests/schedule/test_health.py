@@ -10,6 +10,7 @@ from sai.overlay.release import release_folder
 from sai.policy.alerts import mark_told, tell_owner, untold
 from sai.schedule import install, supervise
 from sai.schedule.managers import Systemd
+from sai.secrets import runtime_env, store_secret
 from tests.samples import audit_rows, message, write_mbox
 
 TICK = ("schedule", "job", "run", "email-tagger")
@@ -131,8 +132,9 @@ def test_logs_are_bounded(sai, home, job_does, monkeypatch):
 def test_doctor_names_each_repair(sai, home, mailbox):
     assert all(row["ok"] for row in sai("doctor", "--json").rows)
     mailbox.unlink()
-    home.path.chmod(0o755)
+    store_secret("SAMPLE_KEY", "synthetic")
+    runtime_env().chmod(0o644)
     rows = sai("doctor", "--json", code=1).rows
     failed = {row["check"]: row["detail"] for row in rows if not row["ok"]}
     assert failed.keys() == {"files", "mailbox mail.mbox"}
-    assert "chmod 700" in failed["files"]
+    assert "chmod 600" in failed["files"]

@@ -26,7 +26,8 @@ def test_four_weeks_with_every_fault_lose_nothing_and_do_not_nag(tmp_path):
     assert told.count("sai connect gmail") == 1 and "daily cap" in told
     assert "cannot be reached" not in told
     assert total["questions"] <= 5 * total["question posts"] and pushes(total) <= 2 * 28
-    assert max(at.day for at, kind, _ in diary.said if kind == "question posts") >= 27
+    last_asked = max(at.day for at, kind, _ in diary.said if kind == "question posts")
+    assert last_asked >= 25, "a clock that was once ahead has silenced the questions"
 
 
 def test_an_owner_who_never_answers_is_soon_asked_only_weekly(tmp_path):
