@@ -19,7 +19,7 @@ TIERS = {
     "code": "sai.skills.code_tier:CodeTier",
     "step": "sai.skills.code_tier:CodeTier",
     "second_opinion": "sai.cascade.second_opinion:SecondOpinionTier",
-    "commands": "sai.feedback.understanding:CommandTier",
+    "commands": "sai.feedback.chat.understanding:CommandTier",
     "human": "sai.cascade.human:HumanTier",
 }
 

@@ -6,7 +6,7 @@ from typing import Annotated, get_args
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from sai.feedback.commands import Topic
+from sai.feedback.chat.commands import Topic
 from sai.files.schema import AnyCase, OneOrMore, Strict, Version
 from sai.files.yaml_file import read_yaml
 

@@ -9,8 +9,8 @@ from sai.cli.output import TERMINAL, Json, emit, has_terminal, say, table, warn
 from sai.errors import Halt, SaiError
 from sai.feedback import asks, verdicts
 from sai.feedback.asks import Question
+from sai.feedback.chat.replies import Reply
 from sai.feedback.naming import choose_skill, short
-from sai.feedback.replies import Reply
 from sai.feedback.suggestions import suggest
 from sai.home import Home
 from sai.items import NONE

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from sai.cli import output
-from sai.feedback.conversation import Conversation
+from sai.feedback.chat.conversation import Conversation
 from sai.home import Home
 
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sai.feedback.commands import Command, from_slack, parse, parse_all
+from sai.feedback.chat.commands import Command, from_slack, parse, parse_all
 from sai.feedback.naming import _gmail_ids
 
 ADDRESS = "<mailto:a@example.com|a@example.com>"

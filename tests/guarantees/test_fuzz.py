@@ -13,7 +13,7 @@ from sai.address_field import addresses
 from sai.cascade.rules import rules_in
 from sai.cascade.taxonomy import read_taxonomy
 from sai.errors import SaiError
-from sai.feedback.commands import parse_all
+from sai.feedback.chat.commands import parse_all
 from sai.feedback.imports.gmail_filters import read_filters
 from sai.feedback.imports.original_rules import read_original_rules
 from sai.feedback.imports.rows import read_rows

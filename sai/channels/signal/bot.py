@@ -19,10 +19,10 @@ from sai.channels.signal.inbox import Message
 from sai.channels.signal.posts import SIGNAL, About
 from sai.channels.signal.routing import is_command
 from sai.errors import Halt, SaiError
-from sai.feedback import news
-from sai.feedback.commands import parse
-from sai.feedback.conversation import Conversation as Teaching
-from sai.feedback.replies import Reply
+from sai.feedback.chat import news
+from sai.feedback.chat.commands import parse
+from sai.feedback.chat.conversation import Conversation as Teaching
+from sai.feedback.chat.replies import Reply
 from sai.feedback.waiting_effects import effect_number
 from sai.home import Home
 from sai.overlay.history import active_release

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from sai.channels.signal.inbox import MEMORY_SECONDS, Message
-from sai.feedback.replies import Offered, Reply
+from sai.feedback.chat.replies import Offered, Reply
 from sai.feedback.waiting_effects import effect_lines
 from sai.policy import outbox
 from sai.policy.effects import Effect

@@ -5,7 +5,7 @@ from contextlib import suppress
 from sai.channels.signal.posts import About
 from sai.errors import SaiError
 from sai.feedback.asks import SKIP_WORDS
-from sai.feedback.commands import Command, parse_all
+from sai.feedback.chat.commands import Command, parse_all
 from sai.feedback.naming import find_messages
 from sai.home import Home
 from sai.overlay.release import Release

@@ -16,10 +16,10 @@ from sai.channels.slack.inbox import Event, Inbox
 from sai.channels.slack.posts import SLACK
 from sai.errors import Halt, SaiError
 from sai.feedback.asks import Question
-from sai.feedback.commands import Command, Topic, from_slack, parse_all
-from sai.feedback.conversation import Conversation
-from sai.feedback.news import news
-from sai.feedback.replies import Offered, Reply
+from sai.feedback.chat.commands import Command, Topic, from_slack, parse_all
+from sai.feedback.chat.conversation import Conversation
+from sai.feedback.chat.news import news
+from sai.feedback.chat.replies import Offered, Reply
 from sai.feedback.waiting_effects import effect_number
 from sai.home import Home
 from sai.overlay.history import active_release

@@ -7,9 +7,9 @@ from dataclasses import replace
 from typing import Any
 
 from sai.feedback.asks import Question
-from sai.feedback.news import mark_told
+from sai.feedback.chat.news import mark_told
+from sai.feedback.chat.replies import Offered, Reply
 from sai.feedback.proposal_store import Proposal, open_proposals
-from sai.feedback.replies import Offered, Reply
 from sai.feedback.waiting_effects import effect_lines
 from sai.home import Home
 from sai.policy import outbox

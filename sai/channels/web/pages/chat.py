@@ -18,8 +18,8 @@ from sai.channels.web.markdown import render_markdown
 from sai.channels.web.rendering import page, render
 from sai.channels.web.site import WEB, Done, RowId, Site, Text
 from sai.channels.web.streams import STREAMED, event_stream
-from sai.feedback.conversation import Conversation as Teaching
-from sai.feedback.replies import Reply
+from sai.feedback.chat.conversation import Conversation as Teaching
+from sai.feedback.chat.replies import Reply
 from sai.feedback.waiting_effects import effect_lines
 from sai.llm.protocol import Message
 from sai.llm.registry import read_registry

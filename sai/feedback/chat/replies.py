@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from sai.errors import SaiError
 from sai.feedback.asks import Question
-from sai.feedback.commands import Command
+from sai.feedback.chat.commands import Command
 from sai.feedback.proposal_store import LIFE_SECONDS, Proposal
 from sai.feedback.waiting_effects import effect_text
 from sai.policy.outbox import Entry

@@ -9,16 +9,17 @@ from dataclasses import replace
 from typing import get_args
 
 from sai.errors import Halt, SaiError
-from sai.feedback import approval, asks, reports, verdicts
-from sai.feedback.commands import Command, Topic, check_size, from_slack, parse, parse_all
+from sai.feedback import approval, asks, verdicts
+from sai.feedback.chat import reports
+from sai.feedback.chat.commands import Command, Topic, check_size, from_slack, parse, parse_all
+from sai.feedback.chat.replies import Choice, Offered, Reply, joined, picked, recall, remember
+from sai.feedback.chat.understanding import guess_command
 from sai.feedback.lessons import correct
 from sai.feedback.naming import MAX_CHOICES, choose_skill, describe, find_messages, label_of
 from sai.feedback.proposal_store import open_proposals
 from sai.feedback.proposals import take_offer
-from sai.feedback.replies import Choice, Offered, Reply, joined, picked, recall, remember
 from sai.feedback.rule_proposals import propose_removal, propose_rule
 from sai.feedback.suggestions import suggest
-from sai.feedback.understanding import guess_command
 from sai.home import Home
 from sai.overlay.history import active_release, current_activation, rollback
 from sai.policy import outbox

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sai.cascade.tier import Answer, Context, Decision, TierSpec
-from sai.feedback.commands import Command, parse
+from sai.feedback.chat.commands import Command, parse
 from sai.home import Home
 from sai.items import Item, sha256
 from sai.overlay.release import Release

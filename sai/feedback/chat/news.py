@@ -4,9 +4,9 @@ import time
 from collections.abc import Collection
 
 from sai.feedback import asks
-from sai.feedback.commands import Topic
+from sai.feedback.chat.commands import Topic
+from sai.feedback.chat.replies import Reply
 from sai.feedback.proposal_store import open_proposals
-from sai.feedback.replies import Reply
 from sai.feedback.spot_checks import this_morning
 from sai.home import Home
 from sai.policy import alerts, outbox
