@@ -4,3 +4,8 @@ allow:
   - path: tests/*
     text: owner@gmail.com
     reason: A placeholder login, to test that Gmail over IMAP counts as Google's mail.
+  - path: tests/feedback/test_corrections.py
+    text: desk@x.exam
+    reason: An example address cut short, which must not match the whole one.
+  - path: tests/formats/*.zip
+    reason: Synthetic installations, made by make_sample.sh beside them.

@@ -59,7 +59,7 @@ def find_messages(db: Database, ref: str) -> Matches:
 
 
 def _is_named(db: Database, item: StoredItem, ref: str) -> bool:
-    """As `ann@example.com` does not name `joann@example.com`, nor `it` a credit note."""
+    """As `desk@example.com` does not name `helpdesk@example.com`, nor `it` a credit note."""
     if ref == case_id(item.id) or _GMAIL_LINK.fullmatch(ref):
         return True
     bare = ref.strip().removeprefix("<").removesuffix(">")

@@ -31,8 +31,9 @@ class Database:
         if not hasattr(self._local, "connection"):
             connection = sqlite3.connect(self.path, LOCK_WAIT_SECONDS, isolation_level=None)
             connection.row_factory = sqlite3.Row
-            # What is purged or forgotten must not linger in free pages.
-            connection.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
+            # What is purged or forgotten must not linger in free pages or temporary files.
+            connection.executescript("PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY")
+            connection.execute("PRAGMA foreign_keys = ON")
             self._local.connection = connection
         return cast(sqlite3.Connection, self._local.connection)
 

@@ -196,9 +196,9 @@ def test_several_matches_make_a_list_to_pick_from(say, home):
     assert say("3")["proposal"] and verdicts(home) == {"m0": "personal"}
 
 
-@pytest.mark.parametrize("ref", ["ann@x.example", "ann@x.exam", "edit"])
+@pytest.mark.parametrize("ref", ["desk@x.example", "desk@x.exam", "edit"])
 def test_part_of_a_word_or_address_is_no_verdict_until_confirmed(say, home, receive, ref):
-    receive(message("n", "joann@x.example", "Credit note"))
+    receive(message("n", "helpdesk@x.example", "Credit note"))
     assert "Should this one be" in say(f"{ref} should be finance")["reply"] and not verdicts(home)
     assert say("yes")["proposal"] and verdicts(home) == {"n": "finance"}
 
