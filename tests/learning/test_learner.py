@@ -75,6 +75,18 @@ def test_a_new_bucket_is_learned_from_a_few_verdicts():
     assert trained.model.predict([rare(9)])[0].label == "pets"
 
 
+def test_a_name_learned_from_the_text_counts_in_a_header():
+    def note(name, n):
+        return Item(f"{name}{n}", f"note {n} on {name}", sender="desk@example.org")
+
+    names = ("Northwind", "Contoso")
+    model = train([Example(note(name, n), name) for name in names for n in range(10)]).model
+    for name in names:
+        headers = ({"subject": name}, {"sender": f"{name.lower()}@example.net"})
+        guesses = model.predict([Item("x", "a note", **header) for header in headers])
+        assert [guess.label for guess in guesses] == [name, name]
+
+
 def test_it_abstains_on_input_unlike_anything_seen(model):
     strange = ["Zwölf Boxkämpfer jagen Viktor", "明天下雨吗", "", "qq zz xx"]
     assert {it.confidence for it in model.predict([Item("x", text) for text in strange])} == {0}

@@ -23,6 +23,7 @@ COLUMNS = 2**21
 MAX_CHARACTERS = 8_000
 MAX_SUBJECT_CHARACTERS = 300
 MAX_RECIPIENTS = 100
+MAX_NAMES = 200
 BRIEF_WORDS = 50
 
 _REPLY_MARKS = re.compile(r"^(\s*(re|fwd?|aw|wg)\s*:)+")
@@ -54,16 +55,24 @@ def is_mail(items: Sequence[Item]) -> bool:
 
 
 def blocks(item: Item, brevity: float) -> list[Block]:
-    words = words_of(normalise(text_of(item)))
-    title = words_of(_REPLY_MARKS.sub("", normalise(item.subject[:MAX_SUBJECT_CHARACTERS])))
+    text, subject = text_of(item), item.subject[:MAX_SUBJECT_CHARACTERS]
+    recipients = list(item.recipients[:MAX_RECIPIENTS])
+    words = words_of(normalise(text))
+    title = words_of(_REPLY_MARKS.sub("", normalise(subject)))
     origin = [item.sender, f"@{item.domain}", item.list_id] if item.sender else []
     opening = words[:BRIEF_WORDS]
+    # Buckets are often about a person, firm or project, whose name may stand in a header or in
+    # the text. So header words count as words too, and capitalised ones count again.
+    heading = title + words_of(normalise(item.sender))
+    addressed = words_of(normalise(" ".join(it.partition("@")[0] for it in recipients)))
+    names = [word.casefold() for word in words_of(f"{subject} {text}") if word[0].isupper()]
     found = [
         Block("sender", 0.12, [term for term in origin if term]),
-        Block("recipient", 0.12, list(item.recipients[:MAX_RECIPIENTS])),
+        Block("recipient", 0.12, recipients),
         Block("subject", 0.06, _with_pairs(title)),
         Block("subject letters", 0.24, list(_letters(title, (4,)))),
-        Block("word", 0.46 * (1 - brevity), words),
+        Block("word", 0.46 * (1 - brevity), words + 3 * heading + addressed),
+        Block("capitalised word", 0.24 * (1 - brevity), names[:MAX_NAMES]),
         Block("phrase", 0.1 + 0.2 * brevity, _with_pairs(opening)),
         Block("letters", 0.7 * brevity, list(_letters(opening, (2, 3, 4, 5))) if brevity else []),
     ]
