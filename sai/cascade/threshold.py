@@ -18,15 +18,18 @@ DEFAULT_MAX_ERROR = 0.05
 ASSURANCE = 0.8
 """How sure the binomial bound must be that a threshold keeps the budget."""
 FIRST_ASSURANCE = 0.9
-"""The same, until the shortest window is full: a short record is often a lucky one."""
+"""The same, on a short record, which is often a lucky one."""
+SHORT_RECORD = 250
 ALARM = 0.99
 """How sure it must be that a threshold overspends. It is high because the test is repeated."""
-WINDOWS = (250, 500, 1000, 2000)
+WINDOWS = (125, 250, 500, 1000, 2000)
 """Where input drifts, short windows forget old mistakes. Elsewhere only the longest is used."""
 RECENT = (25, 100, 250)
 """Overspending in any of these windows overrules all older evidence."""
 OWN_DOUBT = 3
 """Where input drifts, no single answer may be likelier to be wrong than this many budgets."""
+DOUBT_PACE = {True: 4, False: 10}
+"""The budgets of doubt that a long or clean record earns, with and without drift."""
 LEAST_CONFIDENCE = 0.5
 MIN_BATCH = 20
 """The fewest verdicts that a classifier learns from before its predictions count."""
@@ -55,11 +58,23 @@ class Evidence:
     maker: str = ""
     """Names the model, and the prompt, that it speaks for."""
     at: float = 0.0
+    has_chances: bool = False
+    """Whether a confidence is a fitted chance of being right. A classifier's is; an LLM's not."""
 
     def threshold(self, max_error: float) -> float | None:
-        # Drift strikes the doubtful answers first, and before any verdict can show it.
-        floor = max(LEAST_CONFIDENCE, 1 - OWN_DOUBT * max_error if self.drifts else 0)
+        floor = max(LEAST_CONFIDENCE, 1 - self._most_doubt(max_error))
         return lowest_safe(self.trials, max_error, floor, WINDOWS if self.drifts else WINDOWS[-1:])
+
+    def _most_doubt(self, max_error: float) -> float:
+        """Luck and drift strike the doubtful answers first, so those must be earned."""
+        if not self.has_chances:
+            return 1.0
+        least = 1 - OWN_DOUBT * max_error
+        sure = [trial.right for trial in self.trials[-WINDOWS[-1] :] if trial.confidence >= least]
+        is_no_luck = sure.count(False) <= _most_errors(max_error, 1 - ALARM)[len(sure)]
+        share = 1 if is_no_luck else len(sure) / (len(sure) + SHORT_RECORD)
+        earned = DOUBT_PACE[self.drifts] * share
+        return max_error * (min(earned, OWN_DOUBT) if self.drifts else earned)
 
     def to_bytes(self) -> bytes:
         return canonical({**vars(self), "format": FORMAT, "trials": self.trials[-WINDOWS[-1] :]})
@@ -85,14 +100,19 @@ def lowest_safe(
         for threshold, accepted, wrong in tallies(trials[-window:])
         if keeps_budget(accepted, wrong, max_error, len(trials))
     }
+    if all(trial.confidence < floor for trial in trials):
+        return None
     candidates = sorted({max(threshold, floor) for threshold in shown})
     return next((each for each in candidates if not overspends(trials, each, max_error)), None)
 
 
 def keeps_budget(accepted: int, wrong: int, max_error: float, trials: int) -> bool:
     """Whether the exact binomial (Clopper-Pearson) upper bound on the error is in the budget."""
-    assurance = ASSURANCE if trials >= WINDOWS[0] else FIRST_ASSURANCE
-    return wrong <= _most_errors(max_error, 1 - assurance)[accepted]
+    allowed = _most_errors(max_error, 1 - FIRST_ASSURANCE)[accepted]
+    # A few accepted trials make a short record too, however many others there are.
+    if trials >= SHORT_RECORD and allowed >= 0:
+        allowed = _most_errors(max_error, 1 - ASSURANCE)[accepted]
+    return wrong <= allowed
 
 
 def overspends(trials: Sequence[Trial], threshold: float, max_error: float) -> bool:

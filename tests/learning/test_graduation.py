@@ -1,3 +1,5 @@
+import re
+
 import yaml
 
 from tests.learning.samples import cases, filed_mailbox
@@ -130,9 +132,10 @@ def test_drift_backs_off_at_once_and_only_approval_brings_it_back(sai, graduated
     assert sai("learn", TAGGER, "--json").json["proposal"] is None  # old evidence proves nothing
     for row in later[20:]:
         judge(row, row["bucket"], "ask")
-    proposal = sai("learn", TAGGER, "--json").json["proposal"]
+    proposed = sai("learn", TAGGER).out
     assert not by_classifier(tag(10, seed=3))
-    sai("approve", proposal)
+    # It comes back stricter, so the offered command may name edge cases that it now passes upward.
+    sai(*re.findall(r"`sai (approve [^`]+)`", proposed)[0].split())
     assert by_classifier(tag(10, seed=4))
     assert "error budget" not in sai("status", code=None).out
 

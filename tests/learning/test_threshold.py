@@ -8,6 +8,7 @@ from scipy.stats import beta, binomtest
 
 from sai.cascade.threshold import (
     ASSURANCE,
+    FIRST_ASSURANCE,
     Evidence,
     Trial,
     interval,
@@ -28,7 +29,8 @@ def test_the_bound_is_clopper_pearson(accepted, share, budget):
     wrong = min(int(accepted * share * budget * 1.2), accepted - 1)
     bound = beta.ppf(ASSURANCE, wrong + 1, accepted - wrong)
     kept = keeps_budget(accepted, wrong, budget, trials=2000)
-    assert kept == (bound <= budget) or abs(bound - budget) < 1e-9
+    is_long = (1 - budget) ** accepted <= 1 - FIRST_ASSURANCE
+    assert kept == (bound <= budget and is_long) or abs(bound - budget) < 1e-9
 
 
 @given(st.integers(1, 500), st.floats(0, 1))
@@ -54,7 +56,10 @@ def test_it_names_exactly_the_verdicts_that_are_missing(wrong):
 
 def test_a_short_record_must_be_cleaner():
     assert lowest_safe(trials(44), 0.05) is None
-    assert lowest_safe(trials(0, 220, 0.1) + trials(32), 0.05) == 0.99
+    assert lowest_safe(trials(0, 220, 0.1) + trials(44), 0.05) is None
+    assert lowest_safe(trials(0, 220, 0.1) + trials(45), 0.05) == 0.99
+    assert lowest_safe(trials(60, 1), 0.05) is None
+    assert lowest_safe(trials(0, 220, 0.1) + trials(60, 1), 0.05) == 0.99
 
 
 def test_tied_confidences_stand_or_fall_together():
@@ -88,9 +93,26 @@ def test_the_true_error_keeps_the_budget_on_average(count):
     assert 0 < mean(errors) <= 0.05
 
 
-def test_drifting_input_gets_a_floor():
-    assert Evidence(trials(200, 0, 0.6)).threshold(0.05) == 0.6
-    assert Evidence(trials(200, 0, 0.6), drifts=True).threshold(0.05) == pytest.approx(0.85)
+@pytest.mark.parametrize(
+    ("sure", "wrong", "drifts", "floor"),
+    [
+        (50, 0, True, 0.967),
+        (90, 0, True, 0.85),
+        (250, 8, True, 0.9),
+        (250, 8, False, 0.75),
+        (1500, 65, True, 0.85),
+    ],
+)
+def test_a_classifier_earns_its_doubtful_answers_with_a_long_or_clean_record(
+    sure, wrong, drifts, floor
+):
+    record = trials(sure - wrong, wrong) + trials(100, 0, 0.6)
+    assert Evidence(record, drifts, has_chances=True).threshold(0.05) == pytest.approx(floor, 1e-3)
+    assert Evidence(record).threshold(0.05) == 0.6
+
+
+def test_a_threshold_that_would_settle_nothing_is_none():
+    assert Evidence(trials(200, 0, 0.6), has_chances=True).threshold(0.05) is None
 
 
 def test_evidence_is_stored_with_its_format():

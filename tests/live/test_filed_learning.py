@@ -1,7 +1,9 @@
 """`sai backtest` and `sai learn` on live mailboxes."""
 
+import pytest
+
 from sai.demo.mail import sample_messages
-from tests.live.accounts import ImapAccount
+from tests.live.accounts import EmulatorAccount, ImapAccount
 
 HOUR = 3600
 
@@ -15,6 +17,8 @@ def file_mail(account, count):
 
 
 def test_a_backtest_replays_the_order_of_arrival_and_learn_graduates(sai, account, run):
+    if isinstance(account, EmulatorAccount):
+        pytest.skip("the emulator's search lacks has:userlabels")
     file_mail(account, 130)
     rows = sai("backtest", account.source.source, "--json").rows
     assert [row["id"] for row in rows] == [

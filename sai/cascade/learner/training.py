@@ -71,7 +71,7 @@ class Learner:
 
     @property
     def evidence(self) -> Evidence:
-        return Evidence(self._trials[-WINDOWS[-1] :], drifts=self._now > 0)
+        return Evidence(self._trials[-WINDOWS[-1] :], drifts=self._now > 0, has_chances=True)
 
     def step(self, batch: Sequence[Example]) -> list[Prediction]:
         """Predict the batch, then learn those that have a label. Predicts nothing at first."""
