@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 from dataclasses import dataclass
 
 import pytest
@@ -13,6 +14,9 @@ from tests.fakes.models import FakeModels
 
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+
+# A suite started in the background ignores Ctrl-C, and so would the programs that it starts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 _FOREIGN = ("SAI_", "OLLAMA_", "ANTHROPIC_", "OPENAI_", "SLACK_", "BRAVE_", "OP_", "XDG_")
 
