@@ -6,8 +6,8 @@ import typer
 
 from sai.cli.output import TERMINAL, Json, emit, has_terminal, plain, progress, say, warn
 from sai.errors import SaiError
-from sai.feedback import filed as filing
-from sai.feedback import learn as learning
+from sai.feedback.learning import filed as filing
+from sai.feedback.learning import learn as learning
 from sai.feedback.weekly import run_weekly
 from sai.home import Home
 from sai.overlay.history import active_release

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sai.errors import Halt, SaiError
 from sai.evals.suite import evaluate_active
-from sai.feedback.learn import AUTHOR, can_learn, learn, open_proposal, standings
+from sai.feedback.learning.learn import AUTHOR, can_learn, learn, open_proposal, standings
 from sai.feedback.proposal_store import open_proposals
 from sai.feedback.reflection import reflect as reflection
 from sai.home import Home

@@ -29,7 +29,7 @@ class Database:
     def connection(self) -> sqlite3.Connection:
         """This thread's own connection."""
         if not hasattr(self._local, "connection"):
-            connection = sqlite3.connect(self.path, LOCK_WAIT_SECONDS, isolation_level=None)
+            connection = sqlite3.connect(self.path, timeout=LOCK_WAIT_SECONDS, isolation_level=None)
             connection.row_factory = sqlite3.Row
             # What is purged or forgotten must not linger in free pages or temporary files.
             connection.executescript("PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY")

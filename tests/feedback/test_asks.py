@@ -10,7 +10,7 @@ import pytest
 
 from sai.demo.mail import write_mbox
 from sai.feedback import spot_checks
-from sai.feedback.ground_truth import ground_truth
+from sai.feedback.learning.ground_truth import ground_truth
 from sai.overlay.history import active_release
 from sai.skills.loader import load_skill
 from sai.store.asks import open_ask

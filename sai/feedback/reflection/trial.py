@@ -11,7 +11,7 @@ from sai.cascade.tier import Context, TierSpec
 from sai.errors import SaiError, Unavailable
 from sai.evals.datasets import EvalDataset, load_datasets
 from sai.evals.runner import Result, run_datasets
-from sai.feedback.ground_truth import ground_truth
+from sai.feedback.learning.ground_truth import ground_truth
 from sai.files.cases import Case
 from sai.home import Home
 from sai.llm.registry import Model

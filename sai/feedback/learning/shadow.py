@@ -9,8 +9,8 @@ from sai.cascade.learner.features import fingerprint
 from sai.cascade.threshold import Evidence, Trial
 from sai.cascade.tier import Decision, Tier
 from sai.errors import Unavailable
-from sai.feedback.graduation import Finding, graduation, not_yet
-from sai.feedback.ground_truth import Truth
+from sai.feedback.learning.graduation import Finding, graduation, not_yet
+from sai.feedback.learning.ground_truth import Truth
 
 SAMPLE = 250
 SECONDS = 300

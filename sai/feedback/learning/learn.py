@@ -6,12 +6,12 @@ from typing import NamedTuple
 from sai.apply.plan import Change
 from sai.cascade.calibration import has_error_budget
 from sai.errors import SaiError
-from sai.feedback.filed import Filed, taxonomy_change
-from sai.feedback.graduation import Finding, assess_classifier
-from sai.feedback.ground_truth import ground_truth
+from sai.feedback.learning.filed import Filed, taxonomy_change
+from sai.feedback.learning.graduation import Finding, assess_classifier
+from sai.feedback.learning.ground_truth import ground_truth
+from sai.feedback.learning.shadow import assess_llm
 from sai.feedback.proposal_store import Proposal, open_proposals
 from sai.feedback.proposals import Draft, stage, stored_draft
-from sai.feedback.shadow import assess_llm
 from sai.home import Home
 from sai.policy.budgets import Budget
 from sai.skills.loader import Skill, load_folder

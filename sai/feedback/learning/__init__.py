@@ -1,0 +1,1 @@
+"""Ground truth, training on it, and graduation."""
