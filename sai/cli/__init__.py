@@ -24,7 +24,11 @@ _REPAIRS = {
     sqlite3.SQLITE_NOTADB: _RESTORE,
 }
 
-app = lazy_group(COMMANDS, add_completion=True)
+app = lazy_group(
+    COMMANDS,
+    "Run your AI automations on your own machine, and keep them from regressing.",
+    add_completion=True,
+)
 
 
 def _show_version(wanted: bool) -> None:
@@ -42,7 +46,7 @@ def _sai(
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Run your AI automations on your own machine, and keep them from regressing."""
+    """Holds the options that come before a command."""
 
 
 def program() -> None:
