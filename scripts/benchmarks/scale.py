@@ -1,8 +1,10 @@
 """Every command that works on stored data: on an empty installation, and on 200,000 messages."""
 
+import time
 from pathlib import Path
 
 from sai.demo.mail import sample_messages, write_mbox
+from sai.mail.local import SETTLE_SECONDS
 from scripts.benchmarks._tools import Installation, scratch
 
 MESSAGES = 200_000
@@ -49,9 +51,12 @@ def costs(messages: int) -> dict[str, tuple[float, float]]:
         (sai.overlay / "skills/email-tagger").mkdir(parents=True)
         (sai.overlay / "skills/email-tagger/rules.yaml").write_text(RULES)
         sai.sai("init", "--yes", "--mailbox", folder / "in.mbox")
+        time.sleep(SETTLE_SECONDS)  # a younger file would be read again by the idle run
         found = {"first_run": sai.sai("run", "email-tagger")}
         for name, words in COMMANDS.items():
             found[name] = sai.sai(*(word.format(folder=folder) for word in words))
+        (folder / "in.mbox").touch()
+        found["run_on_a_changed_file"] = sai.sai("run", "email-tagger")
     return {name: (cost.cpu, cost.megabytes) for name, cost in found.items()}
 
 
