@@ -163,6 +163,7 @@ def test_a_folder_of_files(tmp_path):
         (b"PK\x03\x04", "Unpack it"),
         (gzip.compress(mbox(message("one")))[:-9], "cut off"),
     ],
+    ids=lambda it: it if isinstance(it, str) else "file",  # gzip bytes hold the time
 )
 def test_a_file_that_is_no_mailbox_is_refused(tmp_path, content, cause):
     with pytest.raises(SaiError, match=cause):
