@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from sai.apply.mailboxes import with_entry
 from sai.errors import SaiError
-from sai.files.yaml_edit import edit_yaml
 from sai.home import Home
 from sai.mail.local import LocalMailbox
 from sai.mail.sources import MAILBOXES, Source, name_for, read_sources
@@ -40,12 +40,5 @@ def create_overlay(home: Home, mailbox: Source | None = None) -> list[str]:
 def with_mailbox(content: bytes, mailbox: Source) -> bytes:
     """`config/mailboxes.yaml` with this mailbox added, unless it is there."""
     known = read_sources({MAILBOXES: content})
-    if (name := name_for(known, mailbox)) in known:
-        return content
-
-    def add(document: dict[str, dict[str, object]]) -> None:
-        if not document.get("mailboxes"):
-            document["mailboxes"] = {}
-        document["mailboxes"][name] = mailbox.as_entry()
-
-    return edit_yaml(content, add)
+    name = name_for(known, mailbox)
+    return content if name in known else with_entry(content, name, mailbox)

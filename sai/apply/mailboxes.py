@@ -40,7 +40,10 @@ def with_source(release: Release, name: str, source: Source | None) -> dict[str,
     """The file that sets this entry, or removes it by None. Empty if that changes nothing."""
     if read_sources(release.files).get(name) == source:
         return {}
+    return {MAILBOXES: with_entry(release.files[MAILBOXES], name, source)}
 
+
+def with_entry(content: bytes, name: str, source: Source | None) -> bytes:
     def edit(document: Any) -> None:
         section = next((key for key in document if key.lower() == "mailboxes"), "mailboxes")
         if not document.get(section):
@@ -55,7 +58,7 @@ def with_source(release: Release, name: str, source: Source | None) -> dict[str,
             del entry[stale]
         entry.update(wanted)
 
-    return {MAILBOXES: edit_yaml(release.files[MAILBOXES], edit)}
+    return edit_yaml(content, edit)
 
 
 def plan_purge(home: Home, name: str, stays: Source | None = None) -> Purge:

@@ -1,11 +1,8 @@
 """What a channel is told while the assistant works."""
 
 import json
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
-
-from sai.errors import SaiError
 
 
 @dataclass(frozen=True)
@@ -25,10 +22,3 @@ class Event:
 
 def approval(tool: str, arguments: object, effect: int | None) -> Event:
     return Event("approval", json.dumps(arguments, ensure_ascii=False), tool, effect)
-
-
-def answer_of(events: Iterable[Event]) -> str:
-    *_, last = events
-    if last.type == "error":
-        raise SaiError(last.text)
-    return last.text

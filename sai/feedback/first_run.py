@@ -12,7 +12,7 @@ from sai.apply.plan import Change
 from sai.cascade.tier import Decision
 from sai.evals.datasets import case_pin
 from sai.feedback.lessons import MAX_CASE_CHARACTERS
-from sai.feedback.verdicts import Judgement, case_id, judge
+from sai.feedback.verdicts import Judgement, judge
 from sai.files.cases import ABSTAIN, Case
 from sai.home import Home
 from sai.items import NONE
@@ -20,6 +20,7 @@ from sai.mail.sources import open_live, open_mailbox, read_sources
 from sai.policy.effects import Effect
 from sai.skills.loader import Skill
 from sai.store.blobs import store_blob
+from sai.store.cases import case_id
 from sai.store.items import store_item, stored_items
 
 SAMPLED_ON_A_SERVER = 200

@@ -13,7 +13,7 @@ from sai.feedback.naming import describe, label_of
 from sai.feedback.proposal_store import Proposal
 from sai.feedback.proposals import Draft, stage
 from sai.feedback.rule_proposals import addition, deciding_rules, offers_against, show_rule
-from sai.feedback.verdicts import Judgement, case_id, judge
+from sai.feedback.verdicts import Judgement, judge
 from sai.files.cases import Case
 from sai.home import Home
 from sai.items import Item
@@ -21,7 +21,7 @@ from sai.mail.sources import may_learn
 from sai.policy import outbox
 from sai.skills.loader import Skill
 from sai.store.blobs import store_blob
-from sai.store.cases import stored_cases
+from sai.store.cases import case_id, stored_cases
 from sai.store.items import StoredItem, load_item
 from sai.store.verdicts import Verdict, verdict_on
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from sai.errors import SaiError
-from sai.feedback.verdicts import case_id
 from sai.files.addresses import clean_address, clean_domain
 from sai.skills.loader import Skill
+from sai.store.cases import case_id
 from sai.store.database import Database
 from sai.store.items import StoredItem, find_items, load_item, stored_items
 

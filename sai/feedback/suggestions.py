@@ -17,13 +17,14 @@ from sai.feedback.proposal_store import Proposal, open_proposals
 from sai.feedback.proposals import Draft, stage
 from sai.feedback.rule_edits import written_rules
 from sai.feedback.rule_proposals import addition, deciding_rules, removal
-from sai.feedback.verdicts import case_id, restate_cases, thread_verdict
+from sai.feedback.verdicts import restate_cases, thread_verdict
 from sai.files.cases import Case
 from sai.home import Home
 from sai.items import Item
 from sai.overlay.history import active_release
 from sai.overlay.release import read_pinned
 from sai.skills.loader import Skill, load_skills
+from sai.store.cases import case_id
 from sai.store.disk import Busy
 from sai.store.items import load_item, stored_items
 

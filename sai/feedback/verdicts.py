@@ -13,7 +13,7 @@ from sai.policy.gate import Gate
 from sai.skills.labels import set_label
 from sai.skills.loader import Skill, load_skill
 from sai.skills.threads import cover_thread, thread_of
-from sai.store.cases import append_case
+from sai.store.cases import append_case, case_id
 from sai.store.database import Database
 from sai.store.items import StoredItem, stored_items
 from sai.store.verdicts import Verdict, VerdictSource, record_verdict, verdict_on
@@ -27,10 +27,6 @@ class Judgement(NamedTuple):
     bucket: str
     source: VerdictSource
     note: str = ""
-
-
-def case_id(item: int) -> str:
-    return f"sai-item-{item}"
 
 
 def thread_verdict(db: Database, skill: str, item: StoredItem) -> Verdict | None:

@@ -11,7 +11,7 @@ from sai.items import NONE
 from sai.mail.sources import may_learn
 from sai.policy.gate import Gate
 from sai.store import asks
-from sai.store.cases import append_case
+from sai.store.cases import append_case, case_id
 from sai.store.database import Database
 from sai.store.items import store_item
 from sai.store.verdicts import verdict_on
@@ -69,7 +69,7 @@ def _keep_disagreement(gate: Gate, decision: Decision, item: int) -> None:
     if may_learn(gate.release.files, decision.mailbox):
         guesses = ", ".join(f"{step.tier}: {step.label}" for step in decision.steps if step.label)
         case = Case(
-            case_id=f"sai-item-{item}",
+            case_id=case_id(item),
             input=decision.item.to_input(),
             mailbox=decision.mailbox,
             notes=guesses,

@@ -6,6 +6,11 @@ from sai.files.cases import Case
 from sai.store.database import Database
 
 
+def case_id(item: int) -> str:
+    """The id of the case that is made from a stored item."""
+    return f"sai-item-{item}"
+
+
 def append_case(db: Database, skill: str, dataset: str, case: Case) -> None:
     """A later case with the same id supersedes an earlier one."""
     db.insert(

@@ -26,6 +26,7 @@ from sai.policy import outbox
 from sai.skills.explanations import explanations
 from sai.skills.loader import Skill, load_skills
 from sai.skills.undo import undo_run
+from sai.store.cases import case_id
 from sai.store.items import StoredItem
 
 AUTHOR = "say"
@@ -189,7 +190,7 @@ class Conversation:
             if len(items) == 1:
                 question = f"Should this one be {label_of(skill, bucket)}? Answer `yes` if so."
         choices = [
-            Choice(self._listed(item), command._replace(target=verdicts.case_id(item.id)))
+            Choice(self._listed(item), command._replace(target=case_id(item.id)))
             for item in items[:MAX_CHOICES]
         ]
         more = " For an older one, add words of its subject." * (len(items) > MAX_CHOICES)
